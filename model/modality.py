@@ -1,0 +1,28 @@
+"""Per-entity feature vectors of one kind of side data, and the encoder that made them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+ModalityName = Literal["text", "image"]
+
+
+class EncoderRef(BaseModel):
+    """A pretrained model, pinned so that a new entity is encoded as the trained ones were."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    revision: str | None = None
+
+
+@dataclass(frozen=True)
+class Modality:
+    vectors: NDArray[np.float16]
+    """(entities, width), each of unit length; zeros where `present` is false."""
+    present: NDArray[np.bool_]
+    encoder: EncoderRef | None
+    """None for the user's own vectors, which new text or images cannot be encoded to match."""

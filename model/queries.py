@@ -1,0 +1,192 @@
+"""What can be asked of a model. Python callers, bulk files and HTTP all validate through these."""
+
+from typing import Annotated, Any, Literal, Self, TypedDict, TypeVar
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from mckgc.model.errors import InvalidRequestError
+
+MAX_K = 1_000
+MAX_ID_LENGTH = 2_048
+MAX_LIST_LENGTH = 10_000
+MAX_BATCH = 1_000
+MAX_TEXT_LENGTH = 20_000
+MAX_NEW_FACTS = 200
+
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
+Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
+Count = Annotated[int, Field(ge=1, le=MAX_K)]
+
+_HEAD = AliasChoices("head", "h")
+_RELATION = AliasChoices("relation", "r")
+_TAIL = AliasChoices("tail", "t")
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewFact(Strict):
+    """A fact about a new entity: `tail` when the new entity is the head, `head` when it is the tail."""
+
+    relation: Id = Field(validation_alias=_RELATION)
+    head: Id | None = Field(None, validation_alias=_HEAD)
+    tail: Id | None = Field(None, validation_alias=_TAIL)
+
+    @model_validator(mode="after")
+    def _has_one_end(self) -> Self:
+        if (self.head is None) == (self.tail is None):
+            raise ValueError("give either head or tail; the new entity is the other end")
+        return self
+
+
+class NewEntity(Strict):
+    """An entity the graph lacks, described by any mix of text, a picture and facts."""
+
+    label: str | None = Field(None, max_length=MAX_ID_LENGTH)
+    text: str | None = Field(None, max_length=MAX_TEXT_LENGTH)
+    image: str | None = Field(None, description="The bytes of an image file, in base64.")
+    facts: list[NewFact] = Field([], max_length=MAX_NEW_FACTS)
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.label or self.text or self.image or self.facts):
+            raise ValueError("describe the new entity by a label, text, an image or facts")
+        return self
+
+
+class Options(Strict):
+    k: Count = Field(10, description="How many predictions to return.")
+    exclude_known: bool = Field(True, description="Hide facts that the graph already has.")
+    rerank: bool = Field(True, description="False ranks by the embedding score alone.")
+    candidates: Ids | None = Field(None, description="Only these ids.")
+    exclude: Ids | None = Field(None, description="Never these ids.")
+    types: Ids | None = Field(None, description="Only entities of these types.")
+    explain: bool = Field(False, description="Add the graph's supporting facts to each prediction.")
+
+
+class OptionArguments(TypedDict, total=False):
+    """`Options` as keyword arguments."""
+
+    k: int
+    exclude_known: bool
+    rerank: bool
+    candidates: list[str] | None
+    exclude: list[str] | None
+    types: list[str] | None
+    explain: bool
+
+
+class TailQuery(Options):
+    head: Id | NewEntity = Field(validation_alias=_HEAD)
+    relation: Id = Field(validation_alias=_RELATION)
+
+
+class HeadQuery(Options):
+    relation: Id = Field(validation_alias=_RELATION)
+    tail: Id | NewEntity = Field(validation_alias=_TAIL)
+
+
+class RelationQuery(Options):
+    """`candidates` and `exclude` hold relation ids here, and `types` does not apply."""
+
+    head: Id | NewEntity = Field(validation_alias=_HEAD)
+    tail: Id | NewEntity = Field(validation_alias=_TAIL)
+
+
+Query = TailQuery | HeadQuery | RelationQuery
+
+
+class BatchRequest(Strict):
+    queries: list[Any] = Field(
+        max_length=MAX_BATCH,
+        description="Tail, head or relation queries: the slot that is left out is predicted.",
+    )
+
+
+class Triple(Strict):
+    head: Id = Field(validation_alias=_HEAD)
+    relation: Id = Field(validation_alias=_RELATION)
+    tail: Id = Field(validation_alias=_TAIL)
+
+
+class ScoreRequest(Strict):
+    triples: list[Triple] = Field(max_length=MAX_BATCH)
+    rerank: bool = True
+
+
+class Lookup(BaseModel):
+    """Look-ups arrive in a URL's query string, so numbers may be written as text."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class NeighborsRequest(Lookup):
+    id: Id
+    k: Count = 10
+    by: Literal["embedding", "graph"] = "embedding"
+    offset: int = Field(0, ge=0, lt=2**31, description="Rows to skip, with `by=graph`.")
+
+
+class EntityRequest(Lookup):
+    id: Id
+    embedding: bool = False
+
+
+class SearchRequest(Lookup):
+    q: str = Field("", max_length=MAX_ID_LENGTH, description="Part of a label or an id.")
+    k: Count = 10
+
+
+class RelationsRequest(Lookup):
+    q: str = Field("", max_length=MAX_ID_LENGTH, description="Part of a label or an id.")
+
+
+class GatesRequest(Lookup):
+    id: Id
+    relation: Id
+    predict: Literal["tail", "head"] = "tail"
+
+
+Request = (
+    Query
+    | BatchRequest
+    | ScoreRequest
+    | NeighborsRequest
+    | EntityRequest
+    | SearchRequest
+    | RelationsRequest
+    | GatesRequest
+)
+
+RequestT = TypeVar("RequestT", bound=BaseModel)
+
+
+def describe(error: ValidationError) -> str:
+    """The first few faults, each with its field. The input is left out: it may be huge."""
+    faults = error.errors(include_url=False, include_input=False, include_context=False)[:3]
+    return "; ".join(
+        f"{'.'.join(str(part)[:80] for part in fault['loc']) or 'request'}: {fault['msg']}" for fault in faults
+    )
+
+
+def validate(kind: type[RequestT], fields: object) -> RequestT:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidRequestError(describe(error)) from None
+
+
+def parse_query(fields: object) -> Query:
+    """One item of a batch, whose kind is given by the slot it leaves out."""
+    if isinstance(fields, Query):
+        return fields
+    if not isinstance(fields, dict):
+        raise InvalidRequestError("a query is an object with two of head, relation and tail")
+    if "tail" not in fields and "t" not in fields:
+        return validate(TailQuery, fields)
+    if "head" not in fields and "h" not in fields:
+        return validate(HeadQuery, fields)
+    if "relation" not in fields and "r" not in fields:
+        return validate(RelationQuery, fields)
+    raise InvalidRequestError("a query gives two of head, relation and tail; the third is predicted")

@@ -1,0 +1,75 @@
+"""What a training run records about itself: kept in the bundle, and drawn in its HTML report."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+
+class Metrics(BaseModel):
+    """Filtered ranking metrics as fractions, over both directions, with ties averaged."""
+
+    mrr: float
+    hits_at_1: float
+    hits_at_3: float
+    hits_at_10: float
+    queries: int
+
+
+class RelationMetrics(Metrics):
+    relation: str
+    label: str
+    frequency_mrr: float
+    """The MRR of ranking by the relation's most frequent answers."""
+
+
+class CalibrationBin(BaseModel):
+    predicted: float
+    observed: float
+    count: int
+
+
+class Evaluation(Metrics):
+    reranked: bool
+    frequency_mrr: float
+    by_relation: list[RelationMetrics]
+
+
+class Calibration(BaseModel):
+    """Probabilities of each distinct query's top predictions against the held-out facts."""
+
+    error_at_1: float
+    error_at_10: float
+    bins: list[CalibrationBin]
+
+
+class Epoch(BaseModel):
+    epoch: int
+    loss: float
+    valid_mrr: float | None
+    seconds: float
+
+
+class RelationGates(BaseModel):
+    """Mean gate weights over a relation's tail queries."""
+
+    relation: str
+    label: str
+    spaces: dict[str, float]
+    modalities: dict[str, float]
+
+
+class Summary(BaseModel):
+    settings: dict[str, Any]
+    checks: dict[str, Any]
+    """`CheckReport` as JSON."""
+    notes: list[str]
+    """What the trainer decided or wants the user to know, in sentences."""
+    epochs: list[Epoch]
+    measured_on: str | None
+    """Which facts the three measurements below come from; None when the graph is too small to spare any."""
+    evaluation: Evaluation | None
+    embedding_evaluation: Evaluation | None
+    calibration: Calibration | None
+    gates: list[RelationGates]
+    curvatures: dict[str, float]
+    seconds: float
