@@ -190,3 +190,13 @@ def parse_query(fields: object) -> Query:
     if "relation" not in fields and "r" not in fields:
         return validate(RelationQuery, fields)
     raise InvalidRequestError("a query gives two of head, relation and tail; the third is predicted")
+
+
+def needs_encoding(request: object) -> bool:
+    """Whether answering runs a text or image encoder, which takes far longer than a prediction."""
+    if isinstance(request, BatchRequest):
+        return any(needs_encoding(query) for query in request.queries)
+    if isinstance(request, dict):
+        return any(isinstance(request.get(slot), dict | NewEntity) for slot in ("head", "h", "tail", "t"))
+    ends = (getattr(request, "head", None), getattr(request, "tail", None))
+    return any(isinstance(end, NewEntity) and bool(end.label or end.text or end.image) for end in ends)
