@@ -1,0 +1,86 @@
+"""The graph's facts, laid out so that compiled code can follow edges in both directions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Rows = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+
+class Edges(NamedTuple):
+    """Each entity's edges, in groups of one directed relation: 2r from head to tail, and 2r + 1 back.
+
+    Groups are sorted by relation, and targets by row.
+    """
+
+    first_group: Rows
+    """(entities + 1,)"""
+    relation: Rows
+    """(groups,)"""
+    first_target: Rows
+    """(groups + 1,)"""
+    targets: Rows
+
+
+def both_directions(triples: Rows) -> Rows:
+    """(2n, 3) of entity, directed relation, answer: every tail query, then every head query."""
+    head, relation, tail = triples.T
+    forward, backward = (head, 2 * relation, tail), (tail, 2 * relation + 1, head)
+    return np.concatenate([np.stack(forward, 1), np.stack(backward, 1)]).astype(np.int32)
+
+
+def build_edges(triples: Rows, entities: int) -> Edges:
+    """From distinct (head, relation, tail) rows."""
+    source, relation, target = both_directions(triples).T
+    key = source.astype(np.int64) * (int(relation.max(initial=0)) + 1) + relation
+    order = np.lexsort((target, key))
+    starts = np.flatnonzero(np.diff(key[order], prepend=-1))
+    first_group = np.searchsorted(source[order[starts]], np.arange(entities + 1))
+    arrays = first_group, relation[order[starts]], np.append(starts, len(order)), target[order]
+    return Edges(*(np.ascontiguousarray(array, np.int32) for array in arrays))
+
+
+@njit(cache=True, nogil=True)
+def lower_bound(values: Rows, start: int, end: int, wanted: int) -> int:
+    while start < end:
+        middle = (start + end) >> 1
+        if values[middle] < wanted:
+            start = middle + 1
+        else:
+            end = middle
+    return start
+
+
+@njit(cache=True, nogil=True)
+def answers(edges: Edges, entity: int, relation: int) -> Rows:
+    """The sorted targets of one entity under one directed relation."""
+    end = edges.first_group[entity + 1]
+    group = lower_bound(edges.relation, edges.first_group[entity], end, relation)
+    if group == end or edges.relation[group] != relation:
+        return edges.targets[:0]
+    return edges.targets[edges.first_target[group] : edges.first_target[group + 1]]
+
+
+@njit(cache=True, nogil=True)
+def contains(rows: Rows, wanted: int) -> bool:
+    position = lower_bound(rows, 0, len(rows), wanted)
+    return bool(position < len(rows) and rows[position] == wanted)
+
+
+def degrees(edges: Edges) -> Rows:
+    return np.diff(edges.first_target[edges.first_group])
+
+
+def edges_of(edges: Edges, entity: int) -> tuple[Rows, Rows]:
+    """The directed relation and the target of each of an entity's edges."""
+    first, last = edges.first_group[entity : entity + 2]
+    bounds = edges.first_target[first : last + 1]
+    return np.repeat(edges.relation[first:last], np.diff(bounds)), edges.targets[bounds[0] : bounds[-1]]
+
+
+class Facts(NamedTuple):
+    triples: Rows
+    edges: Edges
