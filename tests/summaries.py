@@ -1,0 +1,51 @@
+"""Made-up training summaries for the report's tests."""
+
+from mckgc.training.summary import Summary
+
+
+def bare_summary(**parts):
+    empty = {
+        "settings": {},
+        "checks": {},
+        "notes": [],
+        "epochs": [],
+        "measured_on": None,
+        "evaluation": None,
+        "embedding_evaluation": None,
+        "calibration": None,
+        "gates": [],
+        "curvatures": {},
+        "seconds": 0.2,
+    }
+    return Summary(**empty | parts)
+
+
+def full_summary(word="born in", relations=3):
+    """Every part present, with `word` in every place that holds a user's text."""
+    metrics = {
+        "mrr": 0.456,
+        "hits_at_1": 0.321,
+        "hits_at_3": 0.5,
+        "hits_at_10": 0.678,
+        "frequency_mrr": 0.123,
+    }
+    names = [{"relation": f"{word}/{row}", "label": f"{word} {row}"} for row in range(relations)]
+    by_relation = [name | metrics | {"queries": 20 * (row + 1)} for row, name in enumerate(names)]
+    evaluation = metrics | {"queries": 900, "reranked": True, "by_relation": by_relation}
+    weights = {"spaces": {"euclidean": 0.7, word: 0.3}, "modalities": {"structure": 0.55, word: 0.45}}
+    return bare_summary(
+        settings={"seed": 1, "text_encoder": word, "spaces": [word, "spherical"], word: None},
+        checks={"entities": 12842, "leaks": [{word: word, "share": 0.5}], "warnings": [f"Warning {word}"]},
+        notes=[f"Note {word}"],
+        epochs=[{"epoch": n, "loss": 9 / n, "valid_mrr": 0.4 - 0.3 / n, "seconds": 1} for n in range(1, 13)],
+        measured_on=word,
+        evaluation=evaluation,
+        embedding_evaluation=evaluation | {"mrr": 0.399, "reranked": False},
+        calibration={
+            "error_at_1": 0.031,
+            "error_at_10": 0.012,
+            "bins": [{"predicted": n / 10, "observed": n / 11, "count": 9 - n} for n in range(10)],
+        },
+        gates=[name | weights for name in names],
+        curvatures={"hyperbolic": -0.875, word: 1.25},
+    )
