@@ -1,0 +1,259 @@
+"""What a graph holds, and what about it would spoil a model or the figures reported for one."""
+
+import os
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from mckgc.model.modality import ModalityName
+from mckgc.training.graph import Graph, Triples
+from mckgc.training.reading.files import some
+
+FEW_HELD_OUT = 500
+"""Below this many held-out facts, the 95% interval of an MRR is wider than about 3 points each way."""
+FEW_FACTS = 5_000
+"""A single file smaller than this cannot spare `FEW_HELD_OUT` facts."""
+FEW_FACTS_PER_ENTITY = 1.0
+INVERSE_SHARE = 0.8
+"""Two relations count as inverses when this share of one's facts appears reversed under the other."""
+INVERSE_SUPPORT = 10
+_MOST_RELATIONS_A_PAIR = 16
+_FACT = ["head", "relation", "tail"]
+
+
+class Overlap(BaseModel):
+    """How many facts two splits share."""
+
+    valid_in_train: int
+    test_in_train: int
+    valid_in_test: int
+
+
+class Unseen(BaseModel):
+    """What valid or test names and train does not."""
+
+    entities: int
+    relations: int
+    valid_facts: int
+    test_facts: int
+
+
+class Inverse(BaseModel):
+    """`share` of `relation`'s training facts appear reversed under `inverse`: itself, if it is symmetric."""
+
+    relation: str
+    inverse: str
+    share: float
+
+
+class Coverage(BaseModel):
+    """How many entities have each kind of side data."""
+
+    label: int
+    type: int
+    text: int
+    image: int
+    vectors: dict[ModalityName, int]
+
+
+class CheckReport(BaseModel):
+    entities: int
+    relations: int
+    triples: int
+    """Distinct facts, over all splits."""
+    splits: dict[str, int] | None
+    duplicates: int
+    self_loops: int
+    isolated_entities: int
+    missing_images: int
+    coverage: Coverage
+    overlap: Overlap
+    unseen: Unseen
+    inverses: list[Inverse]
+    inverse_leaks: int
+    """Test facts that an inverse or symmetric training fact gives away."""
+    thin: bool
+    """Whether the graph is too small or too sparse for its quality figures to be trusted."""
+    warnings: list[str]
+
+    def render(self) -> str:
+        def covered(count: int) -> str:
+            return f"{count:,} ({count / max(self.entities, 1):.0%})"
+
+        lines = {
+            "Entities": f"{self.entities:,}",
+            "Relations": f"{self.relations:,}",
+            "Triples": f"{self.triples:,}",
+            **{f"  {name}": f"{count:,}" for name, count in (self.splits or {}).items()},
+            "With a label": covered(self.coverage.label),
+            "With a type": covered(self.coverage.type),
+            "With text": covered(self.coverage.text),
+            "With an image": covered(self.coverage.image),
+            **{f"With {name} vectors": covered(count) for name, count in self.coverage.vectors.items()},
+        }
+        table = [f"{name:<20}{value}" for name, value in lines.items()]
+        return "\n".join(
+            [*table, "", *([f"Warning: {it}" for it in self.warnings] or ["No problems found."])]
+        )
+
+
+def check_graph(graph: Graph) -> CheckReport:
+    train, valid, test = (_frame(split) for split in (graph.train, graph.valid, graph.test))
+    valid_new, test_new = _without(valid, train), _without(test, train)
+    distinct = pl.concat([train, test_new, _without(valid_new, test)])
+    trained_entities = _named(graph.train[:, ::2], len(graph.entities))
+    trained_relations = _named(graph.train[:, 1], len(graph.relations))
+    held_out = np.concatenate([graph.valid, graph.test])
+    held_out_entities = _named(held_out[:, ::2], len(graph.entities))
+
+    def count_unseen(facts: Triples) -> int:
+        return int((~(trained_entities[facts[:, ::2]].all(axis=1) & trained_relations[facts[:, 1]])).sum())
+
+    inverses = _find_inverses(train)
+    twins = test.join(inverses, "relation").select("relation", head="tail", tail="head", twin="inverse")
+    leaks = twins.join(train.rename({"relation": "twin"}), ["head", "twin", "tail"], "semi")
+    relation_ids = graph.relations["id"]
+    images = graph.entities["images"].explode(empty_as_null=False)
+    missing_images = [path for path in images.unique(maintain_order=True) if not os.path.isfile(path)]  # noqa: PTH113
+    thinness = _thinness(graph, int(trained_entities.sum()), len(test_new if len(test) else valid_new))
+    report = CheckReport(
+        entities=len(graph.entities),
+        relations=len(graph.relations),
+        triples=len(distinct),
+        splits={"train": len(train), "valid": len(valid), "test": len(test)} if graph.has_splits else None,
+        duplicates=graph.duplicates,
+        self_loops=int((distinct["head"] == distinct["tail"]).sum()),
+        isolated_entities=int((~trained_entities & ~held_out_entities).sum()),
+        missing_images=len(missing_images),
+        coverage=_coverage(graph, missing_images),
+        overlap=Overlap(
+            valid_in_train=len(valid) - len(valid_new),
+            test_in_train=len(test) - len(test_new),
+            valid_in_test=len(valid) - len(_without(valid, test)),
+        ),
+        unseen=Unseen(
+            entities=int((held_out_entities & ~trained_entities).sum()),
+            relations=int((_named(held_out[:, 1], len(graph.relations)) & ~trained_relations).sum()),
+            valid_facts=count_unseen(graph.valid),
+            test_facts=count_unseen(graph.test),
+        ),
+        inverses=[
+            Inverse(relation=relation_ids[relation], inverse=relation_ids[inverse], share=round(share, 3))
+            for relation, inverse, share in inverses.iter_rows()
+        ],
+        inverse_leaks=leaks.n_unique(_FACT),
+        thin=bool(thinness),
+        warnings=[],
+    )
+    report.warnings = [*graph.notes, *_warnings(report, missing_images), *_lookalikes(graph), *thinness]
+    return report
+
+
+def _frame(triples: Triples) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(_FACT, triples.T, strict=True)))
+
+
+def _without(facts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    # Narrowed first, so that the hash table is never built over a large training split.
+    return facts.join(others.join(facts, _FACT, "semi"), _FACT, "anti")
+
+
+def _named(rows: Triples, count: int) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
+    named = np.zeros(count, np.bool_)
+    named[rows] = True
+    return named
+
+
+def _find_inverses(train: pl.DataFrame) -> pl.DataFrame:
+    """`relation`, `inverse` and `share`, sorted."""
+
+    def pair(first: str, second: str) -> pl.Expr:
+        return pl.col(first).cast(pl.Int64) * 2**32 + pl.col(second)
+
+    links = train.filter(pl.col("head") != pl.col("tail"))
+    forward = links.select("relation", pair=pair("head", "tail"))
+    backward = links.select(inverse="relation", pair=pair("tail", "head"))
+    backward = backward.join(forward, "pair", "semi")
+    # The join is quadratic in the relations that link one pair of entities.
+    backward = backward.filter(pl.int_range(pl.len()).over("pair") < _MOST_RELATIONS_A_PAIR)
+    reversed_counts = forward.join(backward, "pair").group_by("relation", "inverse").len("reversed")
+    return (
+        reversed_counts.join(forward.group_by("relation").len(), "relation")
+        .filter(pl.col("reversed") >= INVERSE_SUPPORT)
+        .select("relation", "inverse", share=pl.col("reversed") / pl.col("len"))
+        .filter(pl.col("share") >= INVERSE_SHARE)
+        .sort("relation", "inverse")
+    )
+
+
+def _coverage(graph: Graph, missing_images: list[str]) -> Coverage:
+    counts = graph.entities.select(
+        label=pl.col("label").count(),
+        type=(pl.col("types").list.len() > 0).sum(),
+        text=pl.col("text").count(),
+        image=pl.col("images").list.eval(~pl.element().is_in(missing_images)).list.any().sum(),
+    )
+    vectors = {name: int(modality.present.sum()) for name, modality in graph.vectors.items()}
+    return Coverage(**counts.row(0, named=True), vectors=vectors)
+
+
+def _warnings(report: CheckReport, missing_images: list[str]) -> list[str]:
+    overlap, unseen = report.overlap, report.unseen
+    kept_out = "Training keeps them out of its decisions."
+    leaky = list(dict.fromkeys(inverse.relation for inverse in report.inverses))
+    counted = [
+        (report.duplicates, "Repeated rows, each counted once", ""),
+        (overlap.valid_in_train, "Validation facts that are also in train", kept_out),
+        (overlap.valid_in_test, "Validation facts that are also in test", kept_out),
+        (overlap.test_in_train, "Test facts that are also in train", "They cannot measure prediction."),
+        (
+            unseen.entities,
+            "Entities of valid or test with no training fact",
+            "Only their text or images can place them.",
+        ),
+        (unseen.relations, "Relations of valid or test with no training fact", "They cannot be learned."),
+        (
+            report.inverse_leaks,
+            "Test facts whose reverse is in train under an inverse or symmetric relation",
+            f"They are easy, and flatter the test figures. See {some(leaky)}.",
+        ),
+        (
+            report.isolated_entities,
+            "Entities that are described but in no fact",
+            "Are their ids spelled alike?",
+        ),
+        (report.missing_images, "Image files that do not exist", f"Left out: {some(missing_images)}."),
+    ]
+    return [f"{what}: {count:,}. {advice}".strip() for count, what, advice in counted if count]
+
+
+def _lookalikes(graph: Graph) -> list[str]:
+    """Ids stay as written, but two that a reader cannot tell apart are most likely a slip."""
+    warnings = []
+    for kind, table in (("Entity", graph.entities), ("Relation", graph.relations)):
+        visible = pl.col("id").str.replace_all(r"\p{Cf}", "").str.replace_all(r"\s+", " ").str.strip_chars()
+        ids = table.select("id", look=visible.str.normalize("NFC"))
+        alike = ids.filter(pl.col("look").is_duplicated()).sort("look", "id")["id"]
+        if len(alike):
+            shown = ", ".join(ascii(it) for it in alike.head(4))
+            warnings.append(
+                f"{kind} ids that differ only in white space or Unicode form, and are kept apart: "
+                f"{len(alike):,}, such as {shown}."
+            )
+    return warnings
+
+
+def _thinness(graph: Graph, trained_entities: int, held_out: int) -> list[str]:
+    reasons = []
+    untrusted = "MRR, Hits@k and probabilities are too thin to trust."
+    if graph.has_splits and held_out < FEW_HELD_OUT:
+        reasons.append(f"Held-out facts to measure on: only {held_out:,}. {untrusted}")
+    if not graph.has_splits and 0 < len(graph.train) < FEW_FACTS:
+        reasons.append(f"Facts: only {len(graph.train):,}, so few can be held out. {untrusted}")
+    if len(graph.train) < FEW_FACTS_PER_ENTITY * trained_entities:
+        reasons.append(
+            f"There are fewer training facts ({len(graph.train):,}) than entities ({trained_entities:,}). "
+            "The links alone say little, so predictions rest on text and images, if there are any."
+        )
+    return reasons

@@ -1,0 +1,73 @@
+"""Finding a graph's files, opening them, and saying what is wrong with one."""
+
+import gzip
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import polars as pl
+
+from mckgc.model.errors import DataError
+
+DELIMITED = (".tsv", ".csv", ".txt")
+JSON_LINES = (".jsonl", ".ndjson")
+TABLES = (*DELIMITED, *JSON_LINES, ".parquet")
+RDF = (".nt", ".ttl")
+
+CHUNK_ROWS = 200_000
+"""Strings are held for this many rows at a time, which is what bounds the memory of a big file."""
+
+
+def _plain_name(path: Path) -> Path:
+    return Path(path.name.lower().removesuffix(".gz"))
+
+
+def stem_of(path: Path) -> str:
+    return _plain_name(path).stem
+
+
+def format_of(path: Path) -> str:
+    return _plain_name(path).suffix
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def find(folder: Path, stems: Collection[str], formats: Collection[str]) -> Path | None:
+    """The folder's one file with such a name, in any case, gzipped or not."""
+    found = sorted(path for path in folder.iterdir() if stem_of(path) in stems and format_of(path) in formats)
+    if len(found) > 1:
+        raise DataError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one of them.")
+    return found[0] if found else None
+
+
+def open_text(path: Path, newline: str | None = None) -> TextIO:
+    if is_gzipped(path):
+        return gzip.open(path, "rt", encoding="utf-8-sig", newline=newline)
+    return path.open(encoding="utf-8-sig", newline=newline)
+
+
+def binary_source(path: Path) -> Path | bytes:
+    """What a reader that needs to seek can take."""
+    return gzip.decompress(path.read_bytes()) if is_gzipped(path) else path
+
+
+@contextmanager
+def naming_failures(path: Path) -> Iterator[None]:
+    """Turn the ways a file can fail to open or decode into a `DataError` that names it."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        nearby = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise DataError(f"{path} is not UTF-8 text, near {nearby!r}. Save it as UTF-8.") from error
+    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        raise DataError(f"{path} cannot be read: {error}") from error
+
+
+def some(names: Collection[object], limit: int = 5) -> str:
+    """The first few of a list, for a message."""
+    shown = ", ".join(repr(name) for name, _ in zip(names, range(limit), strict=False))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"

@@ -1,0 +1,160 @@
+"""Decides what a source holds, and hands each part to its reader."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from mckgc.model.errors import DataError
+from mckgc.model.modality import Modality, ModalityName
+from mckgc.training.graph import Graph, GraphSource
+from mckgc.training.reading.builder import GraphBuilder, Split
+from mckgc.training.reading.columns import TRIPLES
+from mckgc.training.reading.descriptions import read_entities, read_relations
+from mckgc.training.reading.files import RDF, TABLES, find, format_of, naming_failures, some, stem_of
+from mckgc.training.reading.openke import matrix_order, read_id_map, read_numbered_facts
+from mckgc.training.reading.rdf import RdfReader
+from mckgc.training.reading.records import read_frame, read_pandas, read_tuples
+from mckgc.training.reading.tables import read_table, with_usable_ids
+from mckgc.training.reading.vectors import VECTOR_FORMATS, read_vectors
+
+_FACT_FORMATS = (*TABLES, *RDF)
+_SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
+    "train": ("train",),
+    "valid": ("valid", "validation", "val", "dev"),
+    "test": ("test",),
+}
+_MODALITIES: tuple[ModalityName, ...] = ("text", "image")
+
+
+def read_graph(source: GraphSource, *, allow_no_facts: bool = False) -> Graph:
+    """Read a graph folder, a triple file, a DataFrame, or (head, relation, tail) tuples.
+
+    `allow_no_facts` admits a folder that only describes entities. Bad input raises `DataError`.
+    """
+    if isinstance(source, Graph):
+        graph, origin = source, "The graph"
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        with naming_failures(path):
+            graph = _read_folder(path, allow_no_facts) if path.is_dir() else _read_file(path)
+        origin = str(path)
+    else:
+        graph, origin = _read_memory(source), "The data"
+    if not len(graph.train) and not (allow_no_facts and len(graph.entities) + len(graph.relations)):
+        raise DataError(f"{origin} has no facts to train on.")
+    return graph
+
+
+def _read_memory(source: object) -> Graph:
+    builder = GraphBuilder()
+    origin = "The DataFrame"
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        chunks = read_frame(source.lazy(), TRIPLES, origin, builder.notes)
+    elif hasattr(source, "itertuples"):
+        chunks = read_pandas(source, builder.notes)
+    elif isinstance(source, Iterable):
+        origin = "The triples"
+        chunks = read_tuples(source, origin)
+    else:
+        raise DataError(f"Expected a path, a DataFrame or triples, but found {type(source).__name__}.")
+    builder.add_facts("train", with_usable_ids(chunks, TRIPLES, origin))
+    return builder.build()
+
+
+def _read_file(path: Path) -> Graph:
+    if not path.exists():
+        raise DataError(f"{path} does not exist.")
+    if not path.is_file():
+        raise DataError(f"{path} is not a file or a folder. Save a stream to a file first.")
+    if stem_of(path).endswith("2id"):
+        raise DataError(f"{path} is in OpenKE's layout, which needs its id maps. Give its folder.")
+    if format_of(path) not in (*_FACT_FORMATS, ""):
+        raise DataError(
+            f"{path}: a triple file ends in one of {', '.join(_FACT_FORMATS)}, with or without .gz."
+        )
+    builder = GraphBuilder()
+    _add_fact_files(builder, {"train": path})
+    return builder.build()
+
+
+def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
+    builder = GraphBuilder()
+    entities, relations = find(folder, ["entities"], TABLES), find(folder, ["relations"], TABLES)
+    files = _find_splits(folder, "", _FACT_FORMATS)
+    numbered = _find_splits(folder, "2id", [".txt"])
+    entity_map, relation_map = find(folder, ["entity2id"], [".txt"]), find(folder, ["relation2id"], [".txt"])
+    vector_files = {name: find(folder, [f"{name}_features"], VECTOR_FORMATS) for name in _MODALITIES}
+    if single := find(folder, ["triples"], _FACT_FORMATS):
+        for other in (files or numbered).values():
+            raise DataError(
+                f"{folder} has both {single.name} and {other.name}. Keep the one file or the splits."
+            )
+        files = {"train": single}
+    if "train" not in (files or numbered) and (files or numbered or not allow_no_facts):
+        names = sorted(path.name for path in folder.iterdir())
+        raise DataError(
+            f"{folder} has no triples.tsv or train.tsv, in any format. It holds {some(names, 10) or 'nothing'}."
+        )
+
+    if entities:
+        builder.entity_tables.append(read_entities(entities, builder.notes))
+    if relations:
+        builder.relation_tables.append(read_relations(relations, builder.notes))
+    entity_numbers = read_id_map(entity_map) if entity_map else None
+    # Some benchmarks are published in both layouts at once, and the files with ids need no maps.
+    if files:
+        _add_fact_files(builder, files)
+    elif numbered:
+        if entity_numbers is None or relation_map is None:
+            raise DataError(f"{folder} has train2id.txt, which needs entity2id.txt and relation2id.txt.")
+        relation_numbers = read_id_map(relation_map)
+        builder.entity_tables.append(entity_numbers.select("id"))
+        builder.relation_tables.append(relation_numbers.select("id"))
+        for split, path in numbered.items():
+            builder.add_facts(split, read_numbered_facts(path, entity_numbers, relation_numbers))
+
+    graph = builder.build()
+    order = matrix_order(entity_numbers) if entity_numbers is not None else None
+    vectors: dict[ModalityName, Modality] = {
+        name: read_vectors(path, graph.entities["id"], order, builder.notes)
+        for name, path in vector_files.items()
+        if path
+    }
+    used = {
+        entities,
+        relations,
+        entity_map,
+        relation_map,
+        *(files or numbered).values(),
+        *vector_files.values(),
+    }
+    if unread := [
+        path.name for path in sorted(folder.iterdir()) if path not in used and _looks_like_data(path)
+    ]:
+        builder.notes.append(f"{folder}: not read, since the layout has no such files: {some(unread)}.")
+    return replace(graph, vectors=vectors, notes=tuple(builder.notes))
+
+
+def _looks_like_data(path: Path) -> bool:
+    is_prose = stem_of(path).startswith(("readme", "license", "licence", "notice", "credits", "."))
+    return format_of(path) in (*_FACT_FORMATS, *VECTOR_FORMATS, ".xlsx", ".json") and not is_prose
+
+
+def _find_splits(folder: Path, ending: str, formats: Iterable[str]) -> dict[Split, Path]:
+    found = {
+        split: find(folder, [name + ending for name in names], tuple(formats))
+        for split, names in _SPLIT_NAMES.items()
+    }
+    return {split: path for split, path in found.items() if path}
+
+
+def _add_fact_files(builder: GraphBuilder, files: dict[Split, Path]) -> None:
+    rdf = RdfReader()
+    for split, path in files.items():
+        is_rdf = format_of(path) in RDF
+        builder.add_facts(split, rdf.facts(path) if is_rdf else read_table(path, TRIPLES, builder.notes))
+    if any(format_of(path) in RDF for path in files.values()):
+        rdf.add_descriptions(builder)
