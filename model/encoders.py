@@ -24,8 +24,8 @@ DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
 MAX_TOKENS = 128
 """A description says what a thing is in its first sentences, and cost grows with length."""
 _MAX_CHARACTERS = 16 * MAX_TOKENS
-_DINOV2_SIDE = 112
-"""DINOv2 takes any multiple of 14 pixels. Half its usual side costs a quarter as much."""
+_DINOV2_SIDE = 140
+"""DINOv2 takes any multiple of 14 pixels. This side costs two fifths of the usual 224."""
 
 
 def entity_text(label: str | None, text: str | None) -> str:
@@ -97,7 +97,7 @@ class TextEncoder:
 
 
 class ImageEncoder:
-    """A vision model's pooled output for the whole picture, squeezed to a square so that nothing is cut off."""
+    """A vision model's pooled output for a picture, squeezed to a square so that nothing is cut off."""
 
     def __init__(self, ref: EncoderRef, device: torch.device) -> None:
         self.ref = pin(ref)
