@@ -231,14 +231,17 @@ def _warnings(report: CheckReport, missing_images: list[str]) -> list[str]:
 def _lookalikes(graph: Graph) -> list[str]:
     """Ids stay as written, but two that a reader cannot tell apart are most likely a slip."""
     warnings = []
-    for kind, table in (("Entity", graph.entities), ("Relation", graph.relations)):
-        visible = pl.col("id").str.replace_all(r"\p{Cf}", "").str.replace_all(r"\s+", " ").str.strip_chars()
-        ids = table.select("id", look=visible.str.normalize("NFC"))
+    visible = pl.col("id").str.normalize("NFKC").str.replace_many({"‘": "'", "’": "'", "“": '"', "”": '"'})
+    visible = visible.str.replace_all(r"\p{Cf}", "").str.replace_all(r"\s+", " ").str.strip_chars()
+    # `Apple` and `apple` may well be two entities, but `knows` and `KNOWS` are hardly two relations.
+    loose = visible.str.to_lowercase().str.strip_chars_end(".")
+    for kind, table, look in (("Entity", graph.entities, visible), ("Relation", graph.relations, loose)):
+        ids = table.select("id", look=look)
         alike = ids.filter(pl.col("look").is_duplicated()).sort("look", "id")["id"]
         if len(alike):
             shown = ", ".join(ascii(it) for it in alike.head(4))
             warnings.append(
-                f"{kind} ids that differ only in white space or Unicode form, and are kept apart: "
+                f"{kind} ids that look alike but are spelled differently, and so are kept apart: "
                 f"{len(alike):,}, such as {shown}."
             )
     return warnings

@@ -39,6 +39,4 @@ class Graph:
     """What the files held that was left out, in sentences."""
 
 
-GraphSource: TypeAlias = Union[
-    str, Path, pl.DataFrame, "pd.DataFrame", Iterable[tuple[str, str, str]], Graph
-]
+GraphSource: TypeAlias = Union[str, Path, pl.DataFrame, "pd.DataFrame", Iterable[tuple[str, str, str]], Graph]

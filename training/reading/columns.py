@@ -18,7 +18,7 @@ class Layout:
     """Whether the id columns are all there is, so that a header is optional."""
 
     def column_of(self, name: str) -> str | None:
-        plain = re.sub(r"[\s_:?-]", "", name).lower()
+        plain = _plain(name)
         return next((column for column, names in self.names.items() if plain in names), None)
 
     def is_header(self, cells: Sequence[str]) -> bool:
@@ -26,28 +26,34 @@ class Layout:
 
     def positions(self, header: Sequence[str], origin: str, notes: list[str]) -> dict[str, int]:
         """Where each known column stands in the header."""
-        positions: dict[str, int] = {}
-        unknown = []
-        # A column's own name comes first, so that with both `label` and `name` the label is `label`.
-        for position, name in sorted(
-            enumerate(header), key=lambda it: it[1].strip().lower() not in self.names
-        ):
-            column = self.column_of(name)
-            if column and column not in positions:
-                positions[column] = position
-            elif column and name.strip().lower() == header[positions[column]].strip().lower():
-                raise DataError(f"{origin} has two columns named {name!r}. Keep one of them.")
-            elif name.strip() and not is_row_counter(name, position):
-                unknown.append(name)
-        if unknown and self.positional:
-            # A weight, a date or a true/false flag could change what a row means.
+        positions = {}
+        for column in self.names:
+            claims = [at for at, name in enumerate(header) if self.column_of(name) == column]
+            # Beside `subject`, a column named `source` is something else.
+            own = [at for at in claims if _plain(header[at]) == column]
+            best = own or [at for at in claims if _plain(header[at]) in _RDF_NAMES] or claims
+            if len(best) > 1:
+                names = some([header[at] for at in best])
+                raise DataError(f"{origin}: the {column} could be any of the columns {names}. Keep one.")
+            if best:
+                positions[column] = best[0]
+        others = [
+            name
+            for at, name in enumerate(header)
+            if at not in positions.values() and name.strip() and not is_row_counter(name, at)
+        ]
+        if self.positional and (verdicts := [name for name in others if _plain(name) in _VERDICTS]):
             raise DataError(
-                f"{origin} has columns besides head, relation and tail: {some(unknown)}. "
-                "Remove them, and keep only the rows that are true facts."
+                f"{origin}: the column {verdicts[0]!r} may mark some rows as false. "
+                "Keep only the true facts, and remove that column."
             )
-        if unknown:
-            notes.append(f"{origin}: only {', '.join(self.names)} are read, and not {some(unknown)}.")
+        if others:
+            notes.append(f"{origin}: these columns are not used: {some(others)}.")
         return positions
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_:?#-]", "", name).lower()
 
 
 def is_row_counter(name: str, position: int) -> bool:
@@ -59,8 +65,10 @@ def _names(words: str, endings: Sequence[str] = ("",)) -> set[str]:
     return {word + ending for word in words.split() for ending in endings}
 
 
+_RDF_NAMES = _names("subject predicate object")
+_VERDICTS = _names("label true istrue truth valid isvalid correct positive negative negated y")
 _ENDINGS = ("", "id", "entity", "node", "name")
-_LABEL = _names("label name title")
+_LABEL = _names("label name")
 
 TRIPLES = Layout(
     {

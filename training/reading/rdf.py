@@ -97,7 +97,7 @@ class RdfReader:
         return f"_:{node.value}"
 
     def _describe(self, subject: str, predicate: str, literal: Literal) -> None:
-        """Keeps English or untagged text first, then the predicate listed first, then the first in sort order."""
+        """Prefers English or untagged text, then the predicate listed first, then sort order."""
         field, rank = _FIELDS[predicate]
         if text := literal.value.strip():
             choice = ((literal.language or "en").partition("-")[0] != "en", rank, text)
@@ -122,6 +122,6 @@ class RdfReader:
         )
         if self._left_out:
             builder.notes.append(
-                f"Left out {self._left_out.total():,} RDF statements whose value is a literal and not an entity: "
+                f"Left out {self._left_out.total():,} RDF statements whose value is a literal: "
                 f"those of {some([predicate for predicate, _ in self._left_out.most_common()])}."
             )

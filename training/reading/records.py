@@ -115,7 +115,8 @@ def _json_rows(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[A
             if (names := tuple(record)) not in keys_of:
                 if not layout.is_header(names):
                     raise DataError(
-                        f"{path}, line {line}: expected the keys {', '.join(layout.ids)}, but found {some(names)}."
+                        f"{path}, line {line}: expected the keys {', '.join(layout.ids)}, "
+                        f"but found {some(names)}."
                     )
                 positions = layout.positions(names, f"{path}, line {line}", notes)
                 keys_of[names] = [names[positions[it]] if it in positions else None for it in layout.names]

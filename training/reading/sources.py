@@ -11,8 +11,9 @@ from mckgc.model.errors import DataError
 from mckgc.model.modality import Modality, ModalityName
 from mckgc.training.graph import Graph, GraphSource
 from mckgc.training.reading.builder import GraphBuilder, Split
-from mckgc.training.reading.columns import TRIPLES
+from mckgc.training.reading.columns import ENTITIES, RELATIONS, TRIPLES, Layout
 from mckgc.training.reading.descriptions import read_entities, read_relations
+from mckgc.training.reading.dialect import read_opening
 from mckgc.training.reading.files import RDF, TABLES, find, format_of, naming_failures, some, stem_of
 from mckgc.training.reading.openke import matrix_order, read_id_map, read_numbered_facts
 from mckgc.training.reading.rdf import RdfReader
@@ -82,7 +83,8 @@ def _read_file(path: Path) -> Graph:
 
 def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     builder = GraphBuilder()
-    entities, relations = find(folder, ["entities"], TABLES), find(folder, ["relations"], TABLES)
+    entities = _find_descriptions(folder, "entities", ENTITIES)
+    relations = _find_descriptions(folder, "relations", RELATIONS)
     files = _find_splits(folder, "", _FACT_FORMATS)
     numbered = _find_splits(folder, "2id", [".txt"])
     entity_map, relation_map = find(folder, ["entity2id"], [".txt"]), find(folder, ["relation2id"], [".txt"])
@@ -96,14 +98,16 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     if "train" not in (files or numbered) and (files or numbered or not allow_no_facts):
         names = sorted(path.name for path in folder.iterdir())
         raise DataError(
-            f"{folder} has no triples.tsv or train.tsv, in any format. It holds {some(names, 10) or 'nothing'}."
+            f"{folder} has no triples.tsv or train.tsv, in any format. "
+            f"It holds {some(names, 10) or 'nothing'}."
         )
 
     if entities:
         builder.entity_tables.append(read_entities(entities, builder.notes))
     if relations:
         builder.relation_tables.append(read_relations(relations, builder.notes))
-    entity_numbers = read_id_map(entity_map) if entity_map else None
+    needs_numbers = not files or any(vector_files.values())
+    entity_numbers = read_id_map(entity_map) if entity_map and needs_numbers else None
     # Some benchmarks are published in both layouts at once, and the files with ids need no maps.
     if files:
         _add_fact_files(builder, files)
@@ -134,8 +138,18 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     if unread := [
         path.name for path in sorted(folder.iterdir()) if path not in used and _looks_like_data(path)
     ]:
-        builder.notes.append(f"{folder}: not read, since the layout has no such files: {some(unread)}.")
+        builder.notes.append(f"{folder}: these files are not used: {some(unread)}.")
     return replace(graph, vectors=vectors, notes=tuple(builder.notes))
+
+
+def _find_descriptions(folder: Path, stem: str, layout: Layout) -> Path | None:
+    if path := find(folder, [stem], [kind for kind in TABLES if kind != ".txt"]):
+        return path
+    # Benchmarks come with a bare list of ids under this name, which adds nothing.
+    if path := find(folder, [stem], [".txt"]):
+        with naming_failures(path):
+            return path if read_opening(path, layout).header else None
+    return None
 
 
 def _looks_like_data(path: Path) -> bool:
