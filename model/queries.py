@@ -12,14 +12,20 @@ MAX_LIST_LENGTH = 10_000
 MAX_BATCH = 1_000
 MAX_TEXT_LENGTH = 20_000
 MAX_NEW_FACTS = 200
+MAX_LISTED_FAULTS = 20_000
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
+EntityId = Annotated[Id, Field(description="An entity's id.", examples=["Q42"])]
 Count = Annotated[int, Field(ge=1, le=MAX_K)]
 
 _HEAD = AliasChoices("head", "h")
 _RELATION = AliasChoices("relation", "r")
 _TAIL = AliasChoices("tail", "t")
+
+
+def _examples(*examples: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": list(examples)})
 
 
 class Strict(BaseModel):
@@ -28,6 +34,14 @@ class Strict(BaseModel):
 
 class NewFact(Strict):
     """A fact about a new entity: `tail` when the new entity is the head, `head` when it is the tail."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "oneOf": [
+                {"required": [end], "properties": {end: {"type": "string"}}} for end in ("head", "tail")
+            ]
+        }
+    )
 
     relation: Id = Field(validation_alias=_RELATION)
     head: Id | None = Field(None, validation_alias=_HEAD)
@@ -43,10 +57,12 @@ class NewFact(Strict):
 class NewEntity(Strict):
     """An entity the graph lacks, described by any mix of text, a picture and facts."""
 
-    label: str | None = Field(None, max_length=MAX_ID_LENGTH)
-    text: str | None = Field(None, max_length=MAX_TEXT_LENGTH)
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1})
+
+    label: str | None = Field(None, max_length=MAX_ID_LENGTH, description="Its name.")
+    text: str | None = Field(None, max_length=MAX_TEXT_LENGTH, description="A description of it.")
     image: str | None = Field(None, description="The bytes of an image file, in base64.")
-    facts: list[NewFact] = Field([], max_length=MAX_NEW_FACTS)
+    facts: list[NewFact] = Field([], max_length=MAX_NEW_FACTS, description="Its links to known entities.")
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -78,17 +94,29 @@ class OptionArguments(TypedDict, total=False):
 
 
 class TailQuery(Options):
+    model_config = _examples(
+        {"head": "Q42", "relation": "P106", "k": 10},
+        {
+            "head": {"label": "A new novelist", "facts": [{"relation": "P27", "tail": "Q145"}]},
+            "relation": "P106",
+        },
+    )
+
     head: Id | NewEntity = Field(validation_alias=_HEAD)
     relation: Id = Field(validation_alias=_RELATION)
 
 
 class HeadQuery(Options):
+    model_config = _examples({"relation": "P106", "tail": "Q36180", "k": 10, "explain": True})
+
     relation: Id = Field(validation_alias=_RELATION)
     tail: Id | NewEntity = Field(validation_alias=_TAIL)
 
 
 class RelationQuery(Options):
     """`candidates` and `exclude` hold relation ids here, and `types` does not apply."""
+
+    model_config = _examples({"head": "Q42", "tail": "Q145", "k": 3})
 
     head: Id | NewEntity = Field(validation_alias=_HEAD)
     tail: Id | NewEntity = Field(validation_alias=_TAIL)
@@ -98,6 +126,10 @@ Query = TailQuery | HeadQuery | RelationQuery
 
 
 class BatchRequest(Strict):
+    model_config = _examples(
+        {"queries": [{"head": "Q42", "relation": "P106"}, {"relation": "P106", "tail": "Q36180", "k": 3}]}
+    )
+
     queries: list[Any] = Field(
         max_length=MAX_BATCH,
         description="Tail, head or relation queries: the slot that is left out is predicted.",
@@ -111,8 +143,10 @@ class Triple(Strict):
 
 
 class ScoreRequest(Strict):
+    model_config = _examples({"triples": [{"head": "Q42", "relation": "P106", "tail": "Q36180"}]})
+
     triples: list[Triple] = Field(max_length=MAX_BATCH)
-    rerank: bool = True
+    rerank: bool = Field(True, description="False gives the embedding score alone.")
 
 
 class Lookup(BaseModel):
@@ -122,20 +156,20 @@ class Lookup(BaseModel):
 
 
 class NeighborsRequest(Lookup):
-    id: Id
-    k: Count = 10
-    by: Literal["embedding", "graph"] = "embedding"
+    id: EntityId
+    k: Count = Field(10, description="How many neighbours to return.")
+    by: Literal["embedding", "graph"] = Field("embedding", description="Similar entities, or linked ones.")
     offset: int = Field(0, ge=0, lt=2**31, description="Rows to skip, with `by=graph`.")
 
 
 class EntityRequest(Lookup):
-    id: Id
-    embedding: bool = False
+    id: EntityId
+    embedding: bool = Field(False, description="Add its fused embedding.")
 
 
 class SearchRequest(Lookup):
     q: str = Field("", max_length=MAX_ID_LENGTH, description="Part of a label or an id.")
-    k: Count = 10
+    k: Count = Field(10, description="How many entities to return.")
 
 
 class RelationsRequest(Lookup):
@@ -143,9 +177,9 @@ class RelationsRequest(Lookup):
 
 
 class GatesRequest(Lookup):
-    id: Id
-    relation: Id
-    predict: Literal["tail", "head"] = "tail"
+    id: EntityId
+    relation: Id = Field(description="A relation's id.", examples=["P106"])
+    predict: Literal["tail", "head"] = Field("tail", description="The slot that the query leaves open.")
 
 
 Request = (
@@ -164,9 +198,13 @@ RequestT = TypeVar("RequestT", bound=BaseModel)
 
 def describe(error: ValidationError) -> str:
     """The first few faults, each with its field. The input is left out: it may be huge."""
+    if error.error_count() > MAX_LISTED_FAULTS:
+        # pydantic lists all of them or none, and listing a million takes seconds.
+        return f"request: {error.error_count():,} unknown or malformed fields"
     faults = error.errors(include_url=False, include_input=False, include_context=False)[:3]
     return "; ".join(
-        f"{'.'.join(str(part)[:80] for part in fault['loc']) or 'request'}: {fault['msg']}" for fault in faults
+        f"{'.'.join(str(part)[:80] for part in fault['loc']) or 'request'}: {fault['msg']}"
+        for fault in faults
     )
 
 

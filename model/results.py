@@ -1,9 +1,9 @@
 """What a model answers: the types that `Predictor` and the HTTP clients return."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Fact(BaseModel):
@@ -19,7 +19,9 @@ class Evidence(BaseModel):
     """One chain that links the query's entity to a prediction."""
 
     kind: Literal["rule", "mention"] = Field(description="`mention` when a link comes from an entity's text.")
-    rule: str = Field(description="The pattern, such as `born in(X, A) and located in(A, Y) => citizen of(X, Y)`.")
+    rule: str = Field(
+        description="The pattern, such as `born in(X, A) and located in(A, Y) => citizen of(X, Y)`."
+    )
     confidence: float = Field(description="How often this pattern leads to a fact of the graph.")
     facts: list[Fact] = Field(description="The graph's own facts along the chain.")
     mention: "Mention | None" = None
@@ -35,17 +37,36 @@ class Mention(BaseModel):
     excerpt: str
 
 
+Probability = Annotated[
+    float,
+    Field(description="The chance that a fact the graph lacks is among held-out true facts; 1 if known."),
+]
+
+
 class Prediction(BaseModel):
     id: str
     label: str
-    score: float
-    probability: float
-    known: bool
+    score: float = Field(description="Falls down the list. Comparable within one query only.")
+    probability: Probability
+    known: bool = Field(description="The graph already has this fact.")
     evidence: list[Evidence] | None = Field(None, description="Present with `explain`.")
 
 
 class Predictions(BaseModel):
     """Best first. It can be iterated and indexed like the list it holds."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "model": "5f1c9a7e3b2d4c60",
+                    "predictions": [
+                        {"id": "Q36180", "label": "writer", "score": 7.1, "probability": 0.62, "known": False}
+                    ],
+                }
+            ]
+        }
+    )
 
     model: str = Field(description="The version of the model that answered.")
     predictions: list[Prediction]
@@ -61,8 +82,8 @@ class Predictions(BaseModel):
 
 
 class ErrorDetail(BaseModel):
-    code: str
-    message: str
+    code: str = Field(description="Stable, for programs.")
+    message: str = Field(description="For people.")
 
 
 class Failure(BaseModel):
@@ -76,7 +97,7 @@ class BatchResults(BaseModel):
 
 class Score(BaseModel):
     score: float
-    probability: float
+    probability: Probability
     known: bool
 
 

@@ -1,0 +1,94 @@
+"""The routes that the model answers: one table for dispatch, metrics, OpenAPI and the clients."""
+
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ValidationError
+
+from mckgc.model import queries, results
+from mckgc.model.errors import InvalidRequestError
+
+MAX_NESTING = 200
+"""Where pydantic's JSON parser stops."""
+MAX_QUERY_STRING_BYTES = 32_768
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: Literal["GET", "POST"]
+    path: str
+    request: type[queries.Request]
+    result: type[BaseModel]
+    name: str
+    summary: str
+
+    def parse(self, payload: bytes) -> queries.Request:
+        """A POST's body or a GET's query string, validated."""
+        try:
+            if self.method == "POST":
+                return self.request.model_validate_json(payload)
+            return self.request.model_validate(_parameters(payload))
+        except ValidationError as error:
+            raise InvalidRequestError(queries.describe(error)) from None
+
+
+def _parameters(query_string: bytes) -> dict[str, str]:
+    try:
+        pairs = parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise InvalidRequestError("the URL is not percent-encoded UTF-8") from None
+    parameters: dict[str, str] = {}
+    for name, value in pairs:
+        if name in parameters:
+            raise InvalidRequestError(f"{name[:80]}: given more than once")
+        parameters[name] = value
+    return parameters
+
+
+TAIL = Route(
+    "POST", "/predict/tail", queries.TailQuery, results.Predictions,
+    "predict_tail", "The likeliest tails of a head and a relation",
+)  # fmt: skip
+HEAD = Route(
+    "POST", "/predict/head", queries.HeadQuery, results.Predictions,
+    "predict_head", "The likeliest heads of a relation and a tail",
+)  # fmt: skip
+RELATION = Route(
+    "POST", "/predict/relation", queries.RelationQuery, results.Predictions,
+    "predict_relation", "The likeliest relations from a head to a tail",
+)  # fmt: skip
+BATCH = Route(
+    "POST", "/predict/batch", queries.BatchRequest, results.BatchResults,
+    "predict_batch", "Many predictions, position by position; a bad query gets its own error",
+)  # fmt: skip
+SCORE = Route(
+    "POST", "/score", queries.ScoreRequest, results.Scores,
+    "score", "The score and probability of whole triples",
+)  # fmt: skip
+NEIGHBORS = Route(
+    "GET", "/neighbors", queries.NeighborsRequest, results.Neighbors,
+    "neighbors", "Similar entities, or with by=graph the linked ones",
+)  # fmt: skip
+PATH_NEIGHBORS = Route(
+    "GET", "/entity/{id}/neighbors", queries.NeighborsRequest, results.Neighbors,
+    "entity_neighbors", "Neighbours, with the id in the path",
+)  # fmt: skip
+ENTITY = Route(
+    "GET", "/entity", queries.EntityRequest, results.Entity,
+    "entity", "An entity's record",
+)  # fmt: skip
+ENTITIES = Route(
+    "GET", "/entities", queries.SearchRequest, results.Entities,
+    "entities", "Find entities by label or id",
+)  # fmt: skip
+RELATIONS = Route(
+    "GET", "/relations", queries.RelationsRequest, results.Relations,
+    "relations", "List relations, or find them by label or id",
+)  # fmt: skip
+GATES = Route(
+    "GET", "/gates", queries.GatesRequest, results.Gates,
+    "gates", "How a query weighs its spaces and modalities",
+)  # fmt: skip
+
+ROUTES = (TAIL, HEAD, RELATION, BATCH, SCORE, PATH_NEIGHBORS, NEIGHBORS, ENTITY, ENTITIES, RELATIONS, GATES)
