@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,6 @@ from mckgc.model.errors import SettingsError
 from mckgc.model.modality import EncoderRef
 from mckgc.model.vgg import load_vgg16
 
-DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
 
 MAX_TOKENS = 128
 """A description says what a thing is in its first sentences, and cost grows with length."""
@@ -53,16 +51,14 @@ class TextEncoder:
     """The mean of a transformer's last layer over the tokens."""
 
     def __init__(self, ref: EncoderRef, device: torch.device) -> None:
-        from transformers import AutoTokenizer
-
         self.ref = pin(ref)
         self._device = device
         self._batch_tokens = 65_536 if device.type == "cuda" else 2_048
         # A tokenizer keeps its truncation as state, and fails when two threads set it at once.
         self._tokenizing = threading.Lock()
         with _loading(ref):
-            self._tokenizer = _from_pretrained(AutoTokenizer, self.ref)
-            model = _load_model(self.ref, device)
+            self._tokenizer = _disk_first(_load_tokenizer, self.ref)
+            model = _disk_first(_load_model, self.ref, dtype=_dtype(device)).to(device)
             self._model = getattr(model, "text_model", None) or (
                 model.get_encoder() if model.config.is_encoder_decoder else model
             )
@@ -111,7 +107,7 @@ class ImageEncoder:
                 )
                 self._side, mean, std = 224, config["pretrained_cfg"]["mean"], config["pretrained_cfg"]["std"]
             else:
-                model = _load_model(self.ref, device)
+                model = _disk_first(_load_model, self.ref, dtype=_dtype(device)).to(device)
                 self._model = getattr(model, "vision_model", model)
                 inputs = json.loads(_model_file(self.ref, "preprocessor_config.json").read_bytes())
                 self._side = _DINOV2_SIDE if config["model_type"] == "dinov2" else _input_side(inputs)
@@ -157,24 +153,39 @@ def _dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def _load_model(ref: EncoderRef, device: torch.device) -> Any:
+def _disk_first(load: Callable[..., Any], ref: EncoderRef, **options: Any) -> Any:
+    """transformers asks the hub even about a pinned model on disk, which stalls a machine with no network."""
+    options |= {"revision": ref.revision, "trust_remote_code": False}
+    try:
+        return load(ref.name, local_files_only=True, **options)
+    except (OSError, ValueError):
+        return load(ref.name, **options)
+
+
+def _load_tokenizer(name: str, **options: Any) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name, **options)
+    # Without its files a tokenizer still loads, and reads every word as unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise ValueError("its tokenizer has no vocabulary")
+    return tokenizer
+
+
+def _load_model(name: str, **options: Any) -> Any:
     from transformers import AutoModel
     from transformers.utils import logging
 
     # Dropping a checkpoint's task head is intended here, and transformers reports it at length.
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    model, report = _from_pretrained(AutoModel, ref, dtype=_dtype(device), output_loading_info=True)
+    model, report = AutoModel.from_pretrained(name, output_loading_info=True, **options)
     # Weights that a checkpoint lacks are left random. A classifier's checkpoint often lacks the pooler.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise ValueError(f"its checkpoint lacks {missing[0]}")
     if report["missing_keys"]:
         model.pooler = None
-    return model.to(device).eval()
-
-
-def _from_pretrained(kind: Any, ref: EncoderRef, **options: Any) -> Any:
-    return kind.from_pretrained(ref.name, revision=ref.revision, trust_remote_code=False, **options)
+    return model.eval()
 
 
 def _model_file(ref: EncoderRef, name: str) -> Path:
@@ -192,8 +203,8 @@ def _loading(ref: EncoderRef) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The hub, its HTTP client and each model class raise types of their own.
-        reason = str(error).strip().partition("\n")[0]
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise SettingsError(
-            f"The encoder {ref.name!r} cannot be loaded: {reason} Give the name of a suitable model "
+            f"The encoder {ref.name!r} cannot be loaded: {reason}. Give the name of a suitable model "
             "on the Hugging Face hub, or a folder that holds one."
         ) from error

@@ -70,17 +70,25 @@ def contains(rows: Rows, wanted: int) -> bool:
     return bool(position < len(rows) and rows[position] == wanted)
 
 
-def degrees(edges: Edges) -> Rows:
-    return np.diff(edges.first_target[edges.first_group])
+@njit(cache=True, nogil=True)
+def relations_between(edges: Edges, entity: int, other: int) -> Rows:
+    """The directed relations that lead from `entity` to `other`."""
+    found, count = np.empty(edges.first_group[entity + 1] - edges.first_group[entity], np.int32), 0
+    for group in range(edges.first_group[entity], edges.first_group[entity + 1]):
+        if contains(edges.targets[edges.first_target[group] : edges.first_target[group + 1]], other):
+            found[count] = edges.relation[group]
+            count += 1
+    return found[:count]
 
 
-def edges_of(edges: Edges, entity: int) -> tuple[Rows, Rows]:
-    """The directed relation and the target of each of an entity's edges."""
-    first, last = edges.first_group[entity : entity + 2]
-    bounds = edges.first_target[first : last + 1]
-    return np.repeat(edges.relation[first:last], np.diff(bounds)), edges.targets[bounds[0] : bounds[-1]]
+def degrees(triples: Rows, entities: int) -> Rows:
+    return np.bincount(triples[:, ::2].ravel(), minlength=entities).astype(np.int32)
+
+
+def are_in(rows: Rows, sorted_rows: Rows) -> NDArray[np.bool_]:
+    """As `np.isin`, in a time that does not grow with `sorted_rows`."""
+    return sorted_rows.searchsorted(rows, "right") > sorted_rows.searchsorted(rows)
 
 
 class Facts(NamedTuple):
     triples: Rows
-    edges: Edges

@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 ModalityName = Literal["text", "image"]
 
+DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
+
 
 class EncoderRef(BaseModel):
     """A pretrained model, pinned so that a new entity is encoded as the trained ones were."""

@@ -71,10 +71,14 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
+        self.modality_names = ["structure", *architecture.feature_widths]
+        self.space_names: list[str] = list(architecture.spaces) or ["none"]
         width = 2 * architecture.dimension
         widths = list(architecture.feature_widths.values())
-        modalities, spaces = 1 + len(widths), max(1, len(architecture.spaces))
+        modalities, spaces = len(self.modality_names), len(self.space_names)
         self.alignment = nn.ParameterList(torch.randn(size, width) / size**0.5 for size in widths)
+        # An encoder's vectors share a large offset, which would swamp what tells them apart.
+        self.feature_mean = nn.ParameterList(nn.Parameter(torch.zeros(size), False) for size in widths)
         self.alignment_gain = nn.Parameter(torch.full((len(widths), width), 0.05))
         self.alignment_bias = nn.Parameter(torch.zeros(len(widths), width))
         self.projection = nn.Parameter(torch.eye(width).repeat(modalities * architecture.projection, 1, 1))
@@ -98,7 +102,7 @@ class Network(nn.Module):
         dtype = structure.dtype
         return [structure] + [
             functional.layer_norm(
-                vectors @ self.alignment[side].to(dtype),
+                (vectors - self.feature_mean[side].to(dtype)) @ self.alignment[side].to(dtype),
                 structure.shape[1:],
                 self.alignment_gain[side].to(dtype),
                 self.alignment_bias[side].to(dtype),
@@ -141,7 +145,9 @@ class Network(nn.Module):
 
     def gate_spaces(self, logits: Tensor) -> Tensor:
         """Equation 13 over (S, B)."""
-        normalised: Tensor = self.space_norm(logits.T).T if self.architecture.gates else torch.zeros_like(logits)
+        normalised: Tensor = (
+            self.space_norm(logits.T).T if self.architecture.gates else torch.zeros_like(logits)
+        )
         return normalised.softmax(0)
 
     def fuse(self, aligned: Sequence[Tensor], present: Tensor, relation_rows: Tensor) -> Fusion:
@@ -155,8 +161,12 @@ class Network(nn.Module):
         space_logits = torch.stack([each[..., 1 + space] for space, each in enumerate(logits)])
         beta = self.gate_spaces((weights * space_logits).sum(1))
         weights = (weights * beta[:, None]).to(probes.dtype)[..., None]
-        mixed = _total([direction * (factor * w) for (direction, factor), w in zip(spaces, weights, strict=True)])
-        return Fusion(_total([self.project(part, modality) for modality, part in enumerate(mixed)]), alpha, beta)
+        mixed = _total(
+            [direction * (factor * w) for (direction, factor), w in zip(spaces, weights, strict=True)]
+        )
+        return Fusion(
+            _total([self.project(part, modality) for modality, part in enumerate(mixed)]), alpha, beta
+        )
 
     def fuse_candidates(self, aligned: Sequence[Tensor], present: Tensor) -> Tensor:
         """`fuse` under the identity relation, where the spaces coincide and only the modality gate is left."""
@@ -165,7 +175,9 @@ class Network(nn.Module):
         probes = self.gate_probes()[:, :1].to(aligned[0].dtype)
         logits = torch.cat([probe @ part.T for part, probe in zip(aligned, probes, strict=True)])
         weights = self.gate_modalities(logits.to(self.relation.dtype), present) * present.sum(0)
-        scaled = [part * weight[:, None] for part, weight in zip(aligned, weights.to(probes.dtype), strict=True)]
+        scaled = [
+            part * weight[:, None] for part, weight in zip(aligned, weights.to(probes.dtype), strict=True)
+        ]
         return _total([self.project(part, modality) for modality, part in enumerate(scaled)])
 
     def decode(self, embedding: Tensor, relation_rows: Tensor) -> Tensor:
@@ -173,7 +185,9 @@ class Network(nn.Module):
         return complex_product(embedding, self.relation.index_select(0, relation_rows).to(embedding.dtype))
 
     def queries(self, inputs: Inputs, relation_rows: Tensor) -> Tensor:
-        return self.decode(self.fuse(self.align(inputs), inputs.present, relation_rows).embedding, relation_rows)
+        return self.decode(
+            self.fuse(self.align(inputs), inputs.present, relation_rows).embedding, relation_rows
+        )
 
     def candidates(self, inputs: Inputs) -> Tensor:
         return self.fuse_candidates(self.align(inputs), inputs.present)

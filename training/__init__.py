@@ -1,0 +1,20 @@
+"""From a graph's files to a bundle: reading, fitting, evaluating, updating."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mckgc.training.evaluation import evaluate
+    from mckgc.training.settings import TrainSettings
+    from mckgc.training.trainer import train
+    from mckgc.training.updating import update
+
+__all__ = ["TrainSettings", "evaluate", "train", "update"]
+_MODULES = {"TrainSettings": "settings", "evaluate": "evaluation", "train": "trainer", "update": "updating"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that reading and checking a graph do not wait for torch.
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

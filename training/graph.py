@@ -38,5 +38,9 @@ class Graph:
     notes: tuple[str, ...] = ()
     """What the files held that was left out, in sentences."""
 
+    def ids_of(self, triple: Triples) -> tuple[str, str, str]:
+        head, relation, tail = triple.tolist()
+        return self.entities["id"][head], self.relations["id"][relation], self.entities["id"][tail]
+
 
 GraphSource: TypeAlias = Union[str, Path, pl.DataFrame, "pd.DataFrame", Iterable[tuple[str, str, str]], Graph]

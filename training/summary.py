@@ -72,4 +72,6 @@ class Summary(BaseModel):
     calibration: Calibration | None
     gates: list[RelationGates]
     curvatures: dict[str, float]
+    changed_since_mining: int = 0
+    """Facts that updates have added or removed since the rules were mined."""
     seconds: float

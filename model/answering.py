@@ -1,0 +1,163 @@
+"""From requests, in the users' ids, to JSON-ready answers. The requests of one call are ranked together."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mckgc.model import queries
+from mckgc.model.catalog import Catalog, Names
+from mckgc.model.errors import InvalidRequestError, MckgcError
+from mckgc.model.evidence.explain import Explainer
+from mckgc.model.facts import are_in
+from mckgc.model.index.search import NO_ROWS
+from mckgc.model.lookups import Lookups
+from mckgc.model.newcomers import Newcomers
+from mckgc.model.queries import HeadQuery, NewEntity, Options, RelationQuery, Request, ScoreRequest, TailQuery
+from mckgc.model.ranking import Question, Ranker, Selection, Subject
+from mckgc.model.relation_ranking import RelationRanker
+from mckgc.model.standing import Scored
+
+Json = dict[str, Any]
+Answer = Json | MckgcError
+
+# Bounds the memory of a call, whose every question may hold a mask over all entities.
+QUESTIONS_AT_ONCE = 128
+
+
+class Answerer:
+    def __init__(self, ranker: Ranker, catalog: Catalog, version: str) -> None:
+        self._ranker, self._catalog, self._version = ranker, catalog, version
+        self._relations = RelationRanker(ranker)
+        self._newcomers = Newcomers(ranker, catalog)
+        self._explainer = Explainer(ranker.model.mined, ranker.tables.edges, catalog)
+        self._lookups = lookups = Lookups(ranker, catalog)
+        self._one_by_one: dict[type, Callable[[Any], Json]] = {
+            RelationQuery: self._relation,
+            queries.BatchRequest: self._batch,
+            ScoreRequest: self._score,
+            queries.NeighborsRequest: lookups.linked,
+            queries.EntityRequest: lookups.entity,
+            queries.SearchRequest: lookups.entities,
+            queries.RelationsRequest: lookups.relations,
+            queries.GatesRequest: lookups.gates,
+        }
+
+    def answer(self, requests: Sequence[Request | MckgcError]) -> list[Answer]:
+        starts = range(0, len(requests), QUESTIONS_AT_ONCE)
+        return [
+            answer
+            for start in starts
+            for answer in self._together(requests[start : start + QUESTIONS_AT_ONCE])
+        ]
+
+    def _together(self, requests: Sequence[Request | MckgcError]) -> list[Answer]:
+        answers: list[Answer] = [{"model": self._version} for _ in requests]
+        asked: list[tuple[Json, TailQuery | HeadQuery, Question, Selection]] = []
+        similar: list[tuple[Json, int, int]] = []
+        for position, request in enumerate(requests):
+            answer: Json = answers[position]  # type: ignore[assignment]
+            try:
+                if isinstance(request, TailQuery | HeadQuery):
+                    wanted = self._selection(request, self._catalog.entities)
+                    asked.append((answer, request, self._question(request), wanted))
+                elif isinstance(request, queries.NeighborsRequest) and request.by == "embedding":
+                    similar.append((answer, self._catalog.entities.row(request.id), request.k))
+                elif isinstance(request, MckgcError):
+                    answers[position] = request
+                else:
+                    answer |= self._one_by_one[type(request)](request)
+            except MckgcError as error:
+                answers[position] = error
+        ranked = self._ranker.top([each[2] for each in asked], [each[3] for each in asked])
+        for (answer, query, question, _), scored in zip(asked, ranked, strict=True):
+            answer["predictions"] = predictions = _predictions(scored, self._catalog.entities)
+            if query.explain:
+                given = _given(query)
+                evidence = self._explain(given, question.subject, question.relation, scored.rows.tolist())
+                for prediction, own in zip(predictions, evidence, strict=True):
+                    prediction["evidence"] = own
+        if similar:
+            found = self._lookups.similar([each[1] for each in similar], [each[2] for each in similar])
+            for (answer, _, _), neighbors in zip(similar, found, strict=True):
+                answer |= neighbors
+        return answers
+
+    def _subject(self, given: str | NewEntity) -> Subject:
+        if isinstance(given, str):
+            return self._ranker.subject(self._catalog.entities.row(given))
+        return self._newcomers.subject(given)
+
+    def _question(self, query: TailQuery | HeadQuery) -> Question:
+        relation = 2 * self._catalog.relations.row(query.relation) + isinstance(query, HeadQuery)
+        return Question(self._subject(_given(query)), relation, query.rerank)
+
+    def _selection(self, options: Options, names: Names) -> Selection:
+        return Selection(
+            options.k,
+            not options.exclude_known,
+            None if options.candidates is None else names.rows_of(options.candidates),
+            names.rows_of(options.exclude) if options.exclude else NO_ROWS,
+            None if options.types is None else self._catalog.of_types(options.types),
+        )
+
+    def _explain(
+        self, given: str | NewEntity, subject: Subject, relation: int, targets: list[int]
+    ) -> list[list[Json]]:
+        newcomer = None if isinstance(given, str) else given
+        return self._explainer.explain(subject.tables.edges, subject.row, relation, targets, newcomer)
+
+    def _relation(self, query: RelationQuery) -> Json:
+        if query.types is not None:
+            raise InvalidRequestError("types: relations have no types; use candidates or exclude")
+        wanted = self._selection(query, self._catalog.relations)
+        head, tail = self._subject(query.head), self._subject(query.tail)
+        scored = self._relations.top(head, tail, query.rerank, wanted)
+        predictions = _predictions(scored, self._catalog.relations)
+        if query.explain:
+            # Paths start at the new entity if there is one: no edge of the graph leads to it.
+            given, start, end = (query.tail, tail, head) if tail.row < 0 else (query.head, head, tail)
+            for prediction, row in zip(predictions, scored.rows.tolist(), strict=True):
+                prediction["evidence"] = self._explain(given, start, 2 * row + (tail.row < 0), [end.row])[0]
+        return {"predictions": predictions}
+
+    def _batch(self, request: queries.BatchRequest) -> Json:
+        def parsed(fields: object) -> queries.Query | MckgcError:
+            try:
+                return queries.parse_query(fields)
+            except MckgcError as error:
+                return error
+
+        answers = self.answer([parsed(fields) for fields in request.queries])
+        return {
+            "results": [answer.body() if isinstance(answer, MckgcError) else answer for answer in answers]
+        }
+
+    def _score(self, request: ScoreRequest) -> Json:
+        entity, relation, ranker = self._catalog.entities.row, self._catalog.relations.row, self._ranker
+        tails = np.array([entity(triple.tail) for triple in request.triples], np.int32)
+        positions: dict[tuple[int, int], list[int]] = {}
+        for position, triple in enumerate(request.triples):
+            positions.setdefault((entity(triple.head), 2 * relation(triple.relation)), []).append(position)
+        questions = [Question(ranker.subject(row), directed, request.rerank) for row, directed in positions]
+        results: list[Json] = [{} for _ in tails]
+        for (key, own), standing in zip(positions.items(), ranker.standings(questions), strict=True):
+            rows, scores, probabilities, known = ranker.score(standing, tails[own])
+            probabilities[are_in(rows, ranker.removed(*key))] = 0
+            for position, *values in zip(
+                own, scores.tolist(), probabilities.tolist(), known.tolist(), strict=True
+            ):
+                results[position] = dict(zip(("score", "probability", "known"), values, strict=True))
+        return {"results": results}
+
+
+def _given(query: TailQuery | HeadQuery) -> str | NewEntity:
+    return query.head if isinstance(query, TailQuery) else query.tail
+
+
+def _predictions(scored: Scored, names: Names) -> list[Json]:
+    ids, labels = names.ids, names.labels
+    return [
+        {"id": ids[row], "label": labels[row], "score": score, "probability": probability, "known": known}
+        for row, score, probability, known in zip(*(column.tolist() for column in scored), strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""What the graph, the text and the images say about a candidate, beyond its embedding score."""

@@ -1,0 +1,106 @@
+"""The paths behind a prediction, written out as the graph's own facts."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from mckgc.model.catalog import Catalog
+from mckgc.model.evidence.links import Link
+from mckgc.model.evidence.rules import Kind, walk
+from mckgc.model.evidence.tables import Mined
+from mckgc.model.evidence.words import WORD, name_words, split_words
+from mckgc.model.facts import Edges
+from mckgc.model.queries import NewEntity
+
+MOST_SHOWN = 3
+MIN_CONFIDENCE = 0.01
+EXCERPT_MARGIN = 80
+NEW_ENTITY_ID = "(new entity)"
+
+Json = dict[str, Any]
+
+
+class Explainer:
+    def __init__(self, mined: Mined, edges: Edges, catalog: Catalog) -> None:
+        self._rules, self._edges, self._catalog = mined.rules, edges, catalog
+        self._relations = len(catalog.relation_ids)
+        self._texts = catalog.entities.table["text"]
+        # A resemblance helps to rank, but it is nothing that the graph or the text says.
+        resembles = self._rules.relation // 2 - self._relations > Link.MENTIONS
+        parents = np.repeat(np.arange(len(resembles)), np.diff(self._rules.first_child))
+        for _ in range(2):
+            resembles[2 * self._relations :] |= resembles[parents]
+        self._shown = ~resembles & (self._rules.confidence >= MIN_CONFIDENCE)
+
+    def explain(
+        self, own: Edges, row: int, relation: int, targets: Sequence[int], newcomer: NewEntity | None
+    ) -> list[list[Json]]:
+        """For each target: a path for each of its most confident rules. `row` is -1 for `newcomer`."""
+        paths = walk(self._rules, self._edges, own, max(row, 0), row, relation)
+        shown = np.flatnonzero(self._shown[paths.node] & np.isin(paths.entity, targets))
+        shown = shown[np.lexsort((-paths.chance[shown], -self._rules.confidence[paths.node[shown]]))]
+        chosen: dict[int, dict[int, int]] = {target: {} for target in targets}
+        for path, node, end in zip(
+            *(a.tolist() for a in (shown, paths.node[shown], paths.entity[shown])), strict=True
+        ):
+            if len(chosen[end]) < MOST_SHOWN:
+                chosen[end].setdefault(node, path)
+
+        def written(path: int) -> Json:
+            steps = [path]
+            while steps[0]:
+                steps.insert(0, paths.parent[steps[0]])
+            body = self._rules.relation[paths.node[steps[1:]]].tolist()
+            evidence = self._chain(relation, body, paths.entity[steps].tolist(), newcomer)
+            return evidence | {"confidence": round(float(self._rules.confidence[paths.node[path]]), 4)}
+
+        return [[written(path) for path in chosen[target].values()] for target in targets]
+
+    def _chain(self, relation: int, body: list[int], entities: list[int], newcomer: NewEntity | None) -> Json:
+        catalog = self._catalog
+        evidence: Json = {"kind": "rule", "facts": []}
+
+        def named(row: int) -> tuple[str, str]:
+            if newcomer and row < 0:
+                return NEW_ENTITY_ID, newcomer.label or NEW_ENTITY_ID
+            return catalog.entity_ids[row], catalog.entity_labels[row]
+
+        variables = ["X", *"AB"[: len(body) - 1], "Y"][:: -1 if relation % 2 else 1]
+        atoms = []
+        for step, ends, letters in zip(body, pairwise(entities), pairwise(variables), strict=True):
+            order = -1 if step % 2 else 1
+            source, target = ends[::order]
+            (head, head_label), (tail, tail_label) = named(source), named(target)
+            if step // 2 < self._relations:
+                label = catalog.relation_labels[step // 2]
+                fact = {"head": head, "relation": catalog.relation_ids[step // 2], "tail": tail}
+                evidence["facts"].append(
+                    fact | {"head_label": head_label, "relation_label": label, "tail_label": tail_label}
+                )
+            else:
+                label = "mentions"
+                text = newcomer.text if newcomer and source < 0 else self._texts[source]
+                mention = {
+                    "entity": head,
+                    "entity_label": head_label,
+                    "mentioned": tail,
+                    "mentioned_label": tail_label,
+                }
+                evidence |= {
+                    "kind": "mention",
+                    "mention": mention | {"excerpt": _excerpt(text, tail_label) or head_label},
+                }
+            atoms.append(f"{label}({', '.join(letters[::order])})")
+        return evidence | {"rule": f"{' and '.join(atoms)} => {catalog.relation_labels[relation // 2]}(X, Y)"}
+
+
+def _excerpt(text: str | None, label: str) -> str | None:
+    """The stretch of `text` around the longest word of a name."""
+    longest = max(name_words(label), key=len, default="")
+    for match in WORD.finditer(text or ""):
+        if longest in split_words(match[0]):
+            start, end = max(0, match.start() - EXCERPT_MARGIN), match.end() + EXCERPT_MARGIN
+            return f"{'…' * (start > 0)}{match.string[start:end]}{'…' * (end < len(match.string))}"
+    return None

@@ -1,0 +1,49 @@
+"""Links that text and images suggest, added to the graph as relations of their own.
+
+Rules are mined over them as over any relation, so "the text of X names Y" and "X looks like A, which has
+keyword Y" get their confidence, for each relation, in the same way as a chain of facts.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from mckgc.model.evidence.words import Lexicon, WordSets, names_within
+from mckgc.model.facts import Floats, Rows
+from mckgc.model.index.search import Index, Search
+
+MENTIONS = 16
+NAMESAKES = 6
+LOOKALIKES = 6
+
+
+class Link(IntEnum):
+    """Numbered on from the graph's last relation."""
+
+    MENTIONS = 0
+    NAMED_LIKE = 1
+    SIMILAR_TEXT = 2
+    SIMILAR_IMAGE = 3
+
+
+SIMILAR = {"text": Link.SIMILAR_TEXT, "image": Link.SIMILAR_IMAGE}
+
+
+def word_links(
+    lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int, row: int
+) -> dict[Link, Rows]:
+    """For the entity at `own_row` of `own`, which is `row` of the graph, or -1 if it is new."""
+    text = own.text[own.first_text[own_row] : own.first_text[own_row + 1]]
+    name = own.name[own.first_name[own_row] : own.first_name[own_row + 1]]
+    return {
+        Link.MENTIONS: names_within(lexicon, entities, text, row, True, MENTIONS),
+        Link.NAMED_LIKE: names_within(lexicon, entities, name, row, False, NAMESAKES),
+    }
+
+
+def lookalikes(index: Index, vectors: Floats, rows: Sequence[int]) -> Iterator[Rows]:
+    """The entities with the nearest feature vectors to those of `rows` (-1 for a new entity)."""
+    searches = [Search(LOOKALIKES, np.array([row] * (row >= 0), np.int32)) for row in rows]
+    # An entity without the modality has zeros for a vector.
+    return (hits.rows[hits.scores > 0] for hits in index.search(vectors, searches))

@@ -1,0 +1,103 @@
+"""The exact index on a GPU: a float16 scan, then float32 for the rows it keeps.
+
+A batch is searched and filtered on the device, and the host waits once for its result.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from mckgc.model.facts import Floats, Rows
+from mckgc.model.index.search import Hits, Search
+
+SCORES_AT_ONCE = 1 << 28
+BLOCK = 128
+# Of the product of two vectors of length at most one, when they and it are rounded to float16.
+HALF_ERROR = 2**-8
+
+
+class DeviceIndex:
+    kind = "exact"
+    recall = 1.0
+
+    def __init__(self, embeddings: Floats, device: torch.device) -> None:
+        self._device = device
+        self._table = torch.from_numpy(embeddings).to(device)
+        self._longest = self._table.norm(dim=1).max().clamp_min(1e-30)
+        self._half = functional.pad((self._table / self._longest).half(), (0, 0, 0, -len(embeddings) % BLOCK))
+        self._step = max(1, SCORES_AT_ONCE // len(embeddings))
+
+    def _send(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.from_numpy(array).to(self._device, non_blocking=True)
+
+    def _hide(self, scores: Tensor, hidden: Sequence[Rows]) -> None:
+        queries = np.repeat(np.arange(len(hidden)), [len(rows) for rows in hidden])
+        scores[self._send(queries), self._send(np.concatenate(hidden))] = -torch.inf
+
+    def _filter(self, scores: Tensor, searches: Sequence[Search]) -> None:
+        self._hide(scores, [search.hidden for search in searches])
+        scores[:, len(self._table) :] = -torch.inf
+        for query, search in enumerate(searches):
+            if search.allowed is not None:
+                scores[query, : len(self._table)].masked_fill_(~self._send(search.allowed), -torch.inf)
+
+    def _pruned(
+        self, vectors: Tensor, searches: Sequence[Search], depth: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Rows and scores, and for each query a score that no row left out can reach."""
+        lengths = vectors.norm(dim=1).clamp_min(1e-30)
+        rough = (vectors / lengths[:, None]).half() @ self._half.T
+        self._filter(rough, searches)
+        kept = min(2 * depth + 64, rough.shape[1])
+        # The best rows lie in the blocks with the best maxima, and a maximum is far cheaper than a top-k.
+        maxima = rough.view(len(rough), -1, BLOCK).amax(2)
+        blocks = maxima.topk(min(kept, maxima.shape[1])).indices
+        rows = (blocks[:, :, None] * BLOCK + torch.arange(BLOCK, device=self._device)).flatten(1)
+        kept_rough, order = rough.gather(1, rows).topk(kept)
+        rows = rows.gather(1, order).clamp_max(len(self._table) - 1)
+        scores = (self._table[rows] @ vectors[:, :, None])[..., 0].masked_fill(kept_rough.isinf(), -torch.inf)
+        return rows, scores, (kept_rough[:, -1].float() + HALF_ERROR) * lengths * self._longest
+
+    def _unpruned(self, vector: Tensor, search: Search) -> Hits:
+        scores = vector[None] @ self._table.T
+        if search.weights is not None:
+            scores *= self._send(search.weights)
+        self._filter(scores, [search])
+        ranked, rows = scores[0].sort(descending=True, stable=True)
+        return _hits(rows[: search.depth].cpu().numpy(), ranked[: search.depth].cpu().numpy(), search.depth)
+
+    def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
+        found = []
+        depth = max(search.depth for search in searches)
+        step = max(1, min(self._step, SCORES_AT_ONCE // ((2 * depth + 64) * vectors.shape[1])))
+        for start in range(0, len(vectors), step):
+            part, wanted = self._send(vectors[start : start + step]), searches[start : start + step]
+            rows, scores, ceilings = (tensor.cpu().numpy() for tensor in self._pruned(part, wanted, depth))
+            for query, search in enumerate(wanted):
+                hits = _hits(rows[query], scores[query], search.depth)
+                proven = ceilings[query] == -np.inf or hits.scores[-1] > ceilings[query]
+                found.append(
+                    hits if proven and search.weights is None else self._unpruned(part[query], search)
+                )
+        return found
+
+    def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:
+        places = []
+        for start in range(0, len(vectors), self._step):
+            part = slice(start, start + self._step)
+            scores = self._send(vectors[part]) @ self._table.T
+            target = self._send(targets[part]).long()[:, None]
+            score = scores.gather(1, target)
+            self._hide(scores.scatter_(1, target, -torch.inf), hidden[part])
+            places.append((scores > score).sum(1) + (scores == score).sum(1).double() / 2)
+        return torch.cat(places).cpu().numpy()
+
+
+def _hits(rows: NDArray[np.int64], scores: Floats, depth: int) -> Hits:
+    order = np.lexsort((rows, -scores))[:depth]
+    order = order[scores[order] > -np.inf]
+    return Hits(rows[order].astype(np.int32), scores[order])

@@ -1,0 +1,103 @@
+"""Answers that rank nothing: an entity's record and neighbours, searches by name, and the gates' weights."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from mckgc.model.catalog import Catalog
+from mckgc.model.index.search import Search
+from mckgc.model.queries import EntityRequest, GatesRequest, NeighborsRequest, RelationsRequest, SearchRequest
+from mckgc.model.ranking import Ranker
+
+Json = dict[str, Any]
+
+
+class Lookups:
+    def __init__(self, ranker: Ranker, catalog: Catalog) -> None:
+        self._ranker, self._catalog = ranker, catalog
+        self._columns = {name: catalog.entities.table[name] for name in ("types", "text", "thumbnail")}
+        self._inverse_lengths = 1 / np.maximum(ranker.codes.norm, np.float32(1e-12))
+        self._relation_facts = np.bincount(ranker.model.triples[:, 1], minlength=len(catalog.relation_ids))
+
+    def _name(self, row: int) -> Json:
+        return {"id": self._catalog.entity_ids[row], "label": self._catalog.entity_labels[row]}
+
+    def similar(self, rows: Sequence[int], counts: Sequence[int]) -> list[Json]:
+        """The nearest entities by the cosine of fused embeddings, for many entities in one scan."""
+        vectors = self._ranker.embeddings[rows] * self._inverse_lengths[rows, None]
+        searches = [
+            Search(count, np.array([row], np.int32), self._inverse_lengths)
+            for row, count in zip(rows, counts, strict=True)
+        ]
+        return [
+            {
+                "neighbors": [
+                    self._name(r) | {"score": min(s, 1.0)}
+                    for r, s in zip(found.tolist(), scores.tolist(), strict=True)
+                ]
+            }
+            for found, scores in self._ranker.exact.search(vectors, searches)
+        ]
+
+    def linked(self, request: NeighborsRequest) -> Json:
+        catalog, edges = self._catalog, self._ranker.tables.edges
+        row = catalog.entities.row(request.id)
+        first, last = edges.first_group[row : row + 2]
+        start, total = int(edges.first_target[first]), int(self._ranker.tables.degree[row])
+        positions = start + np.arange(request.offset, min(request.offset + request.k, total))
+        groups = first + edges.first_target[first:last].searchsorted(positions, "right") - 1
+        neighbors = [
+            self._name(target)
+            | {
+                "relation": catalog.relation_ids[relation // 2],
+                "relation_label": catalog.relation_labels[relation // 2],
+                "direction": "in" if relation % 2 else "out",
+            }
+            for target, relation in zip(
+                edges.targets[positions].tolist(), edges.relation[groups].tolist(), strict=True
+            )
+        ]
+        return {"neighbors": neighbors, "total": total}
+
+    def entity(self, request: EntityRequest) -> Json:
+        row = self._catalog.entities.row(request.id)
+        thumbnail = self._columns["thumbnail"][row]
+        record = self._name(row) | {
+            "types": self._columns["types"][row].to_list(),
+            "text": self._columns["text"][row],
+            "image": thumbnail and f"data:image/webp;base64,{base64.b64encode(thumbnail).decode()}",
+            "degree": int(self._ranker.tables.degree[row]),
+        }
+        return record | {"embedding": self._ranker.embeddings[row].tolist()} if request.embedding else record
+
+    def entities(self, request: SearchRequest) -> Json:
+        rows = self._catalog.entities.search(request.q, request.k, self._ranker.tables.degree)
+        types = self._columns["types"].gather(rows).to_list()
+        return {"entities": [self._name(row) | {"types": own} for row, own in zip(rows, types, strict=True)]}
+
+    def relations(self, request: RelationsRequest) -> Json:
+        names, facts = self._catalog.relations, self._relation_facts.tolist()
+        rows = names.search(request.q, len(facts), self._relation_facts)
+        return {
+            "relations": [
+                {"id": names.ids[row], "label": names.labels[row], "facts": facts[row]} for row in rows
+            ]
+        }
+
+    @torch.inference_mode()
+    def gates(self, request: GatesRequest) -> Json:
+        embedder = self._ranker.embedder
+        relation = 2 * self._catalog.relations.row(request.relation) + (request.predict == "head")
+        fusion = embedder.fusion(np.array([self._catalog.entities.row(request.id)]), np.array([relation]))
+        spaces, modalities = embedder.network.space_names, embedder.network.modality_names
+        by_space = [
+            dict(zip(modalities, weights, strict=True))
+            for weights in fusion.modality_weights[..., 0].tolist()
+        ]
+        return {
+            "spaces": dict(zip(spaces, fusion.space_weights[:, 0].tolist(), strict=True)),
+            "modalities": dict(zip(spaces, by_space, strict=True)),
+        }

@@ -1,0 +1,211 @@
+"""The ranking pipeline: query vector, index, evidence, re-ranker.
+
+Requests, bulk prediction, evaluation and the fitting of the second stage all rank through it.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from mckgc.model.calibration import TOP, describe_query
+from mckgc.model.embedder import Embedder
+from mckgc.model.evidence.features import BY_EMBEDDING, gather
+from mckgc.model.evidence.tables import Tables
+from mckgc.model.facts import Floats, Rows, answers, are_in, build_edges, relations_between
+from mckgc.model.index.choice import IndexChoice, exact_index, open_index
+from mckgc.model.index.search import NO_ROWS, Hits, Search
+from mckgc.model.network import Inputs
+from mckgc.model.precomputed import precompute
+from mckgc.model.query_vectors import query_vectors
+from mckgc.model.reranker import compress, rerank_scores
+from mckgc.model.standing import Scored, Standing
+from mckgc.model.trained import TrainedModel
+from mckgc.model.vectors import inner_products
+
+
+class Subject(NamedTuple):
+    """The entity that a query is about."""
+
+    row: int
+    """In the graph; -1 for a new entity."""
+    tables: Tables
+    own_row: int
+    """In `tables`."""
+    embedding: Floats
+    inputs: Inputs | None = None
+    """A new entity's."""
+
+
+class Question(NamedTuple):
+    subject: Subject
+    relation: int
+    """Directed: 2r asks for tails, 2r + 1 for heads."""
+    rerank: bool
+
+
+class Selection(NamedTuple):
+    """Which rows of a query's order are wanted."""
+
+    k: int
+    with_known: bool = False
+    only: Rows | None = None
+    without: Rows = NO_ROWS
+    """Sorted."""
+    allowed: NDArray[np.bool_] | None = None
+
+    def keep(self, rows: Rows) -> Rows:
+        rows = rows if self.allowed is None else rows[self.allowed[rows]]
+        return rows[~are_in(rows, self.without)] if len(self.without) else rows
+
+
+class Ranker:
+    def __init__(
+        self,
+        model: TrainedModel,
+        device: torch.device,
+        index: IndexChoice = "exact",
+        version: str | None = None,
+    ) -> None:
+        """With the model's `version`, what is precomputed is kept in the cache folder."""
+        self.model = model
+        self.embedder = Embedder(
+            model.network, torch.from_numpy(model.structure).to(device), model.modalities
+        )
+        self.embeddings, self.codes, self.tables = precompute(model, self.embedder, version)
+        self._query_vectors = query_vectors(self.embedder)
+        self.exact = exact_index(self.embeddings, self.codes, device)
+        self.index = open_index(index, self.exact, self.embeddings, device, version, self._sample_searches)
+        self._removed = build_edges(model.removed, len(model.entities)) if len(model.removed) else None
+
+    def subject(self, row: int) -> Subject:
+        return Subject(row, self.tables, row, self.embeddings[row])
+
+    def _sample_searches(self, count: int) -> tuple[Floats, list[Search]]:
+        """Queries that make sense, drawn from the graph, to tune an approximate index on."""
+        edges = self.tables.edges
+        groups = np.flatnonzero(edges.relation < 2 * len(self.model.relations))
+        groups = np.random.default_rng(0).choice(groups, min(count, len(groups)), replace=False)
+        rows, relations = edges.first_group.searchsorted(groups, "right") - 1, edges.relation[groups]
+        hidden = [
+            edges.targets[edges.first_target[group] : edges.first_target[group + 1]] for group in groups
+        ]
+        return self.embedder.queries(rows, relations), [Search(TOP, known) for known in hidden]
+
+    def vectors(self, questions: Sequence[Question]) -> Floats:
+        rows = np.array([question.subject.own_row for question in questions])
+        relations = np.array([question.relation for question in questions])
+        vectors = self._query_vectors(rows, relations)
+        for position, question in enumerate(questions):
+            if question.subject.inputs is not None:
+                with torch.inference_mode():
+                    relation = self.embedder.rows(relations[position : position + 1])
+                    vectors[position] = self.embedder.network.queries(question.subject.inputs, relation).cpu()
+        return vectors
+
+    def _first_stage(
+        self, questions: Sequence[Question], deep: bool
+    ) -> Iterator[tuple[Question, Floats, Rows, Hits]]:
+        if questions:
+            vectors = self.vectors(questions)
+            known = [
+                answers(subject.tables.edges, subject.own_row, relation) for subject, relation, _ in questions
+            ]
+            depths = [BY_EMBEDDING if deep and question.rerank else TOP for question in questions]
+            found = self.index.search(vectors, list(map(Search, depths, known)))
+            yield from zip(questions, vectors, known, found, strict=True)
+
+    def _gather(self, question: Question, vector: Floats, hits: Hits) -> tuple[Rows, Floats]:
+        subject, relation, _ = question
+        mined = self.model.mined
+        rows, features = gather(
+            self.tables, mined.rules, mined.profile, mined.lexicon.weight, self.embeddings,
+            subject.tables, subject.own_row, subject.row, relation, hits.rows, vector,
+            self._query_vectors.reverse(subject.embedding, relation),
+        )  # fmt: skip
+        return rows, compress(features)
+
+    def shortlists(self, questions: Sequence[Question]) -> Iterator[tuple[Rows, Floats]]:
+        """What the re-ranker would see. Each question must have an unknown candidate."""
+        return (
+            self._gather(question, vector, hits)
+            for question, vector, _, hits in self._first_stage(questions, True)
+        )
+
+    def standings(self, questions: Sequence[Question]) -> list[Standing]:
+        reranker, calibrations = self.model.reranker, self.model.calibrations
+        standings = []
+        for question, vector, known, hits in self._first_stage(questions, reranker is not None):
+            leaders, scores = hits
+            calibration = calibrations.embedding
+            if question.rerank and reranker is not None and len(leaders):
+                leaders, features = self._gather(question, vector, hits)
+                scores = rerank_scores(reranker, features, question.relation)
+                order = np.lexsort((leaders, -scores))
+                leaders, scores, calibration = leaders[order], scores[order], calibrations.reranked
+            floor = float(hits.scores[-1]) if len(leaders) else 0.0
+            described = self.describe(question, scores)
+            standings.append(
+                Standing(vector, known, leaders, scores, floor, question.rerank, calibration, *described)
+            )
+        return standings
+
+    def describe(self, question: Question, scores: Floats) -> tuple[float, NDArray[np.float64]]:
+        """What calibration needs to know of a query whose leaders have these scores."""
+        subject, relation, _ = question
+        top = scores if len(scores) else np.zeros(1, np.float32)
+        known = len(answers(subject.tables.edges, subject.own_row, relation))
+        degree, statistics = (
+            subject.tables.degree[subject.own_row],
+            self.model.mined.profile.statistics[relation],
+        )
+        described: tuple[float, NDArray[np.float64]] = describe_query(top, known, degree, statistics)
+        return described
+
+    def removed(self, row: int, relation: int) -> Rows:
+        """The answers of a query that `update` took out of the graph."""
+        return NO_ROWS if self._removed is None or row < 0 else answers(self._removed, row, relation)  # type: ignore[no-any-return]
+
+    def removed_between(self, head: int, tail: int) -> Rows:
+        """The relations from `head` to `tail` that `update` took out."""
+        if self._removed is None or head < 0:
+            return NO_ROWS
+        directed: Rows = relations_between(self._removed, head, tail)
+        return directed[directed % 2 == 0] // 2
+
+    def score(self, standing: Standing, rows: Rows) -> Scored:
+        return standing.score(rows, inner_products(self.embeddings, rows, standing.vector))
+
+    def top(self, questions: Sequence[Question], selections: Sequence[Selection]) -> list[Scored]:
+        standings = self.standings(questions)
+        results: dict[int, Scored] = {}
+        pools: dict[int, Rows] = {}
+        deeper: dict[int, Search] = {}
+        for position, (question, standing, wanted) in enumerate(
+            zip(questions, standings, selections, strict=True)
+        ):
+            if len(removed := self.removed(question.subject.row, question.relation)):
+                wanted = wanted._replace(without=np.union1d(wanted.without, removed))
+            if wanted.only is not None:
+                rows = wanted.keep(wanted.only)
+                pools[position] = rows if wanted.with_known else rows[~are_in(rows, standing.known)]
+                continue
+            leaders = wanted.keep(standing.leaders)
+            if leaders is standing.leaders and len(leaders) >= wanted.k and not wanted.with_known:
+                results[position] = standing.first(wanted.k)
+                continue
+            pools[position] = np.append(
+                leaders, wanted.keep(standing.known) if wanted.with_known else NO_ROWS
+            )
+            if len(leaders) < wanted.k:
+                hidden = np.concatenate([standing.known, standing.leaders, wanted.without])
+                deeper[position] = Search(wanted.k - len(leaders), hidden, allowed=wanted.allowed)
+        if deeper:
+            vectors = np.stack([standings[position].vector for position in deeper])
+            for position, hits in zip(deeper, self.index.search(vectors, list(deeper.values())), strict=True):
+                pools[position] = np.append(pools[position], hits.rows)
+        for position, rows in pools.items():
+            results[position] = self.score(standings[position], rows).best(selections[position].k)
+        return [results[position] for position in range(len(questions))]

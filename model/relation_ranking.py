@@ -1,0 +1,93 @@
+"""Ranking the relations that might link two entities.
+
+Running the whole pipeline once for each relation would cost hundreds of predictions, so a relation is scored
+from the two fused embeddings, and re-ranked by a linear mix with what the two entities' facts say.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mckgc.model.calibration import describe_query
+from mckgc.model.evidence.features import RELATION_FEATURES
+from mckgc.model.facts import Floats, Rows, are_in, relations_between
+from mckgc.model.index.search import NO_ROWS
+from mckgc.model.query_vectors import rotate
+from mckgc.model.ranking import Ranker, Selection, Subject
+from mckgc.model.standing import Scored, Standing
+
+FEATURES = 8
+_NO_STATISTICS = np.zeros(RELATION_FEATURES, np.float32)
+
+
+def embedding_mix() -> NDArray[np.float64]:
+    """The mix that is the embedding score alone."""
+    return np.eye(FEATURES)[0]
+
+
+class RelationRanker:
+    def __init__(self, ranker: Ranker) -> None:
+        self._ranker = ranker
+        self._profile = ranker.model.mined.profile
+        self._count = len(ranker.model.relations)
+        self._relation: Floats = ranker.embedder.network.relation.detach().cpu().numpy()
+        rules = ranker.model.mined.rules
+        bounds = rules.first_child[: 2 * self._count + 1]
+        self._rule_heads = np.repeat(np.arange(2 * self._count), np.diff(bounds))
+        self._rule_bodies = rules.relation[bounds[0] : bounds[-1]]
+        self._rule_confidences = rules.confidence[bounds[0] : bounds[-1]]
+
+    def _links(self, head: Subject, tail: Subject) -> Rows:
+        """The directed relations, and links, from the head to the tail."""
+        if tail.row >= 0:
+            return relations_between(head.tables.edges, head.own_row, tail.row)  # type: ignore[no-any-return]
+        return self._links(tail, head) ^ 1 if head.row >= 0 else NO_ROWS
+
+    def _side(self, subject: Subject, other: Subject, direction: int) -> tuple[Floats, Floats, Floats]:
+        """For each relation, asked from `subject`: the score of `other`, how the relation fits, and if it has it."""
+        product = np.empty(len(subject.embedding), np.float32)
+        rotate(other.embedding, subject.embedding, -1.0, product)
+        edges, company = subject.tables.edges, self._profile.company
+        own = edges.relation[edges.first_group[subject.own_row] : edges.first_group[subject.own_row + 1]]
+        own = own[own < 2 * self._count]
+        wanted = np.arange(direction, 2 * self._count, 2)
+        fit = company[:, own % len(company)].max(1, initial=0)[wanted % len(company)]
+        has = np.zeros(2 * self._count, np.float32)
+        has[own] = 1
+        return self._relation[direction::2] @ product, np.log(fit + np.float32(0.003)), has[direction::2]
+
+    def features(self, head: Subject, tail: Subject) -> tuple[Floats, Rows]:
+        """(relations, FEATURES), and the relations that the graph already has between the two."""
+        links = self._links(head, tail)
+        forward, backward = self._side(head, tail, 0), self._side(tail, head, 1)
+        implied = np.zeros(2 * self._count, np.float32)
+        for link in links:
+            fires = self._rule_bodies == link
+            implied[self._rule_heads[fires]] += self._rule_confidences[fires]
+        frequency, fan_out = self._profile.statistics[::2, 0], self._profile.statistics[:, 2]
+        repeats = forward[2] * fan_out[::2] + backward[2] * fan_out[1::2]
+        columns = (
+            (forward[0] + backward[0]) / 2, forward[1], backward[1], forward[2], backward[2],
+            repeats, np.log1p(50 * implied[::2]), frequency,
+        )  # fmt: skip
+        return np.stack(columns, 1), links[(links < 2 * self._count) & (links % 2 == 0)] // 2
+
+    def standing(self, features: Floats, known: Rows, mix: NDArray[np.float64] | None) -> Standing:
+        """Every unknown relation is a leader. Without a `mix` they are ranked by the embedding score."""
+        fitted, rerank = self._ranker.model.calibrations, mix is not None
+        scores = features[:, 0] if mix is None else features @ mix.astype(np.float32)
+        order = np.argsort(-scores, kind="stable").astype(np.int32)
+        leaders = order[~are_in(order, known)]
+        top = scores[leaders] if len(leaders) else np.zeros(1, np.float32)
+        described = describe_query(top, len(known), np.int32(0), _NO_STATISTICS)
+        calibration = fitted.relation_reranked if rerank else fitted.relation_embedding
+        return Standing(
+            features[:, 0].copy(), known, leaders, scores[leaders], 0.0, rerank, calibration, *described
+        )
+
+    def top(self, head: Subject, tail: Subject, rerank: bool, wanted: Selection) -> Scored:
+        mix = self._ranker.model.calibrations.relation_mix if rerank else None
+        standing = self.standing(*self.features(head, tail), mix)
+        rows = wanted.keep(np.arange(self._count, dtype=np.int32) if wanted.only is None else wanted.only)
+        rows = rows[~are_in(rows, self._ranker.removed_between(head.row, tail.row))]
+        rows = rows if wanted.with_known else rows[~are_in(rows, standing.known)]
+        return standing.score(rows, standing.vector[rows]).best(wanted.k)

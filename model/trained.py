@@ -1,0 +1,34 @@
+"""A trained model in memory: all that a bundle stores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mckgc.model.calibration import Calibrations
+from mckgc.model.evidence.tables import Mined
+from mckgc.model.facts import Rows
+from mckgc.model.modality import Modality, ModalityName
+from mckgc.model.network import Network
+from mckgc.model.reranker import Reranker
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    entities: pl.DataFrame
+    """id, label, types, text, thumbnail"""
+    relations: pl.DataFrame
+    """id, label"""
+    triples: Rows
+    removed: Rows
+    """Facts that `update` took out, which are never predicted."""
+    modalities: dict[ModalityName, Modality]
+    network: Network
+    structure: NDArray[np.float16]
+    """(entities, D): the learned structural embeddings."""
+    squared_gradients: NDArray[np.float32]
+    """Adagrad's sum for each entity and then each directed relation, from which `update` goes on."""
+    mined: Mined
+    reranker: Reranker | None
+    calibrations: Calibrations

@@ -1,0 +1,55 @@
+"""Training in several processes under `torchrun`. Alone, each of these is nothing to do."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, distributed
+
+# The others wait while the first process encodes, fits the second stage or writes.
+PATIENCE = timedelta(hours=12)
+
+
+class Cluster(NamedTuple):
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """The first process alone reports, fits the second stage, and writes."""
+        return self.rank == 0
+
+    def add_up(self, tensors: Sequence[Tensor]) -> None:
+        """Replaces each tensor by its sum over the processes, in one exchange."""
+        if self.size > 1:
+            flat = torch.cat([tensor.float().flatten() for tensor in tensors])
+            distributed.all_reduce(flat)
+            for tensor, total in zip(
+                tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True
+            ):
+                tensor.copy_(total.view_as(tensor))
+
+    def leader_says(self, value: object) -> object:
+        box = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(box)
+        return box[0]
+
+
+@contextmanager
+def join_cluster(device: torch.device) -> Iterator[Cluster]:
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Cluster(device)
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    try:
+        yield Cluster(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,178 @@
+"""Filtered ranking metrics, from the order in which the service would answer."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numba import njit
+from numpy.typing import NDArray
+
+from mckgc.model.bundle import read_bundle
+from mckgc.model.errors import DataError
+from mckgc.model.facts import Edges, Rows, answers, are_in, both_directions, build_edges
+from mckgc.model.hardware import choose_device
+from mckgc.model.ranking import Question, Ranker
+from mckgc.model.standing import Standing
+from mckgc.model.trained import TrainedModel
+from mckgc.training.graph import Graph, GraphSource
+from mckgc.training.reading import read_graph
+from mckgc.training.splits import among, union
+from mckgc.training.summary import Evaluation, Metrics, RelationMetrics
+
+Ranks = NDArray[np.float64]
+
+QUERIES_AT_ONCE = 512
+
+
+def distinct_queries(
+    ranker: Ranker, triples: Rows, rerank: bool
+) -> Iterator[tuple[list[Question], list[Rows]]]:
+    """Batches of the distinct queries of `triples`, in both directions, each with its sorted answers."""
+    edges = build_edges(triples, len(ranker.embeddings))
+    subjects = np.repeat(np.arange(len(ranker.embeddings)), np.diff(edges.first_group)).tolist()
+    relations, groups = edges.relation.tolist(), np.split(edges.targets, edges.first_target[1:-1])
+    for start in range(0, len(subjects), QUERIES_AT_ONCE):
+        part = slice(start, start + QUERIES_AT_ONCE)
+        asked = zip(subjects[part], relations[part], strict=True)
+        yield [Question(ranker.subject(row), relation, rerank) for row, relation in asked], groups[part]
+
+
+def _rivals(standing: Standing, hidden: Rows, target: int) -> float | None:
+    """The leaders that outscore `target`, with ties as halves; None if it is not a leader."""
+    own = standing.leader_scores[standing.leaders == target]
+    if not len(own):
+        return None
+    scores = standing.leader_scores[~are_in(standing.leaders, hidden)]
+    return float((scores > own).sum() + (scores == own).sum() / 2)
+
+
+def rank_facts(ranker: Ranker, triples: Rows, true_facts: Edges, rerank: bool) -> tuple[Rows, Ranks]:
+    """Each (entity, directed relation, answer) of `triples`, and the answer's rank among the untrue ones.
+
+    `true_facts` includes `triples` and all that the model knows.
+    """
+    rerank = rerank and ranker.model.reranker is not None
+    queries: list[tuple[int, int, int]] = []
+    ranks: list[float] = []
+    for questions, groups in distinct_queries(ranker, triples, rerank):
+        standings = ranker.standings(questions) if rerank else None
+        vectors = np.stack([each.vector for each in standings]) if standings else ranker.vectors(questions)
+        behind: list[tuple[int, int, int, Rows]] = []
+        for position, ((subject, relation, _), targets) in enumerate(zip(questions, groups, strict=True)):
+            hidden, ahead = answers(true_facts, subject.row, relation), 0
+            standing = standings[position] if standings else None
+            passed = hidden
+            if standing:
+                ahead, passed = (
+                    int((~are_in(standing.leaders, hidden)).sum()),
+                    np.append(hidden, standing.leaders),
+                )
+            for target in targets.tolist():
+                rivals = _rivals(standing, hidden, target) if standing else None
+                if rivals is None:
+                    behind.append((len(ranks), position, target, passed))
+                queries.append((subject.row, relation, target))
+                ranks.append(1 + (ahead if rivals is None else rivals))
+        if behind:
+            numbers, positions, missed, skipped = zip(*behind, strict=True)
+            places = ranker.exact.places(vectors[list(positions)], np.array(missed, np.int32), skipped)
+            for number, place in zip(numbers, places.tolist(), strict=True):
+                ranks[number] += place
+    return np.array(queries, np.int32), np.array(ranks)
+
+
+@njit(cache=True)
+def _frequency_rank(counts: Rows, at_least: Rows, hidden: Rows, target: int) -> float:
+    count = counts[target]
+    rank = 1.0 + (at_least[count] + at_least[count + 1]) / 2
+    for row in hidden:
+        rank -= (counts[row] > count) + 0.5 * (counts[row] == count)
+    return float(rank)
+
+
+def frequency_ranks(learned: Rows, queries: Rows, true_facts: Edges) -> Ranks:
+    """The ranks that ordering by each relation's most frequent answers gives."""
+    facts = both_directions(learned)
+    facts = facts[np.argsort(facts[:, 1])]
+    ranks = np.empty(len(queries))
+    for relation in np.unique(queries[:, 1]).tolist():
+        start, end = facts[:, 1].searchsorted([relation, relation + 1])
+        counts = np.bincount(facts[start:end, 2], minlength=len(true_facts.first_group) - 1)
+        at_least = np.append(np.bincount(counts)[::-1].cumsum()[::-1], 0)
+        own = np.flatnonzero(queries[:, 1] == relation)
+        for number, (subject, _, target) in zip(own, queries[own].tolist(), strict=True):
+            ranks[number] = _frequency_rank(counts, at_least, answers(true_facts, subject, relation), target)
+    return ranks
+
+
+def metrics(ranks: Ranks) -> Metrics:
+    hits = {f"hits_at_{k}": float((ranks <= k).mean()) for k in (1, 3, 10)}
+    return Metrics(mrr=float((1 / ranks).mean()), queries=len(ranks), **hits)
+
+
+def measure(ranker: Ranker, triples: Rows, also_true: Rows, rerank: bool) -> Evaluation:
+    model = ranker.model
+    true_facts = build_edges(union(model.triples, model.removed, triples, also_true), len(model.entities))
+    queries, ranks = rank_facts(ranker, triples, true_facts, rerank)
+    baseline = 1 / frequency_ranks(model.triples, queries, true_facts)
+    by_relation = []
+    for row in np.unique(triples[:, 1]).tolist():
+        own, (id_, label) = queries[:, 1] // 2 == row, model.relations.row(row)
+        figures = metrics(ranks[own]).model_dump()
+        by_relation.append(
+            RelationMetrics(relation=id_, label=label or id_, frequency_mrr=baseline[own].mean(), **figures)
+        )
+    return Evaluation(
+        reranked=rerank and model.reranker is not None,
+        frequency_mrr=baseline.mean(),
+        by_relation=sorted(by_relation, key=lambda each: -each.queries),
+        **metrics(ranks).model_dump(),
+    )
+
+
+def translate(triples: Rows, graph: Graph, entities: pl.DataFrame, relations: pl.DataFrame) -> Rows:
+    """`graph`'s triples as rows of other tables, with -1 for an id that they lack."""
+
+    def rows(own: pl.DataFrame, other: pl.DataFrame) -> Rows:
+        joined = own.select("id").join(
+            other.select("id").with_row_index(), on="id", how="left", maintain_order="left"
+        )
+        return joined["index"].cast(pl.Int32).fill_null(-1).to_numpy()
+
+    entity, relation = rows(graph.entities, entities), rows(graph.relations, relations)
+    return np.stack([entity[triples[:, 0]], relation[triples[:, 1]], entity[triples[:, 2]]], 1)
+
+
+def _test_facts(model: TrainedModel, graph: Graph) -> Rows:
+    given = graph.test if graph.has_splits else graph.train
+    if not len(given):
+        raise DataError(
+            "there are no test facts: give a folder with a test file, or a file of held-out triples"
+        )
+    test = translate(given, graph, model.entities, model.relations)
+    if len(strangers := given[(test < 0).any(1)]):
+        example = graph.ids_of(strangers[0])
+        raise DataError(f"{len(strangers):,} test facts name an id that the bundle lacks, such as {example}")
+    learned = among(test, model.triples)
+    # A published split may repeat a few training rows in its test file: those are left out.
+    repeated = among(given, graph.train) & graph.has_splits
+    if learned.all() or (learned & ~repeated).any():
+        raise DataError(
+            f"the bundle was trained on {learned.sum():,} of these {len(test):,} facts, so they cannot measure it. "
+            "Its held-out quality is in its report.html."
+        )
+    return test[~learned]
+
+
+def evaluate(
+    bundle: str | Path, data: GraphSource, *, rerank: bool = True, device: str = "auto"
+) -> Evaluation:
+    """On the test split of `data`, or all of a single file. Every fact of `data` is filtered out of the ranks."""
+    model, version, _ = read_bundle(bundle)
+    graph = read_graph(data)
+    test = _test_facts(model, graph)
+    others = translate(np.concatenate([graph.train, graph.valid]), graph, model.entities, model.relations)
+    return measure(
+        Ranker(model, choose_device(device), "exact", version), test, others[(others >= 0).all(1)], rerank
+    )

@@ -1,0 +1,196 @@
+"""One step of gradient descent on MCKGC. A step touches only the entities that it samples."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from mckgc.model.embedder import Embedder
+from mckgc.model.facts import Rows
+from mckgc.model.hardware import fast_dtype
+from mckgc.model.modality import Modality, ModalityName
+from mckgc.model.network import INITIAL_SCALE, Architecture, Network, complex_product, conjugate
+from mckgc.training.cluster import Cluster
+from mckgc.training.recipe import Recipe
+
+DENSE_RATE = 1e-3
+PROJECTION_RATE = 1e-4
+CURVATURE_RATE = 1e-2
+INTERACTION_SHARE = 0.1
+
+
+class Weights(NamedTuple):
+    network: Network
+    structure: Tensor
+    squared_gradients: Tensor
+    """Adagrad's sums: one for each entity, then one for each directed relation."""
+
+
+def initial_weights(
+    architecture: Architecture, entities: int, modalities: Mapping[ModalityName, Modality], seed: int
+) -> Weights:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        network = Network(architecture)
+        structure = torch.randn(entities, 2 * architecture.dimension).mul_(INITIAL_SCALE)
+    for mean, modality in zip(network.feature_mean, modalities.values(), strict=True):
+        mean.copy_(torch.from_numpy(modality.vectors.sum(0, np.float32) / modality.present.sum()))
+    return Weights(network, structure, torch.zeros(entities + 2 * architecture.relations))
+
+
+def n3(embeddings: Tensor) -> Tensor:
+    """(rows,): the sum of each row's cubed complex moduli."""
+    real, imaginary = embeddings.chunk(2, -1)
+    squared = torch.addcmul(real * real, imaginary, imaginary) + 1e-12
+    return (squared * squared.sqrt()).sum(-1).float()
+
+
+def adagrad(rows: Tensor, gradient: Tensor, sums: Tensor, rate: float) -> None:
+    """In place, with one sum for each row: it learns as well as one for each weight, in half the memory."""
+    sums.add_(torch.linalg.vector_norm(gradient, dim=1).square() / gradient.shape[1])
+    rows.addcmul_(gradient, (sums + 1e-20).rsqrt()[:, None], value=-rate)
+
+
+class Learner:
+    def __init__(
+        self,
+        weights: Weights,
+        modalities: Mapping[ModalityName, Modality],
+        recipe: Recipe,
+        cluster: Cluster,
+        shared_layers: bool = True,
+    ) -> None:
+        """Without `shared_layers`, only entities and relations learn."""
+        device = cluster.device
+        self.recipe, self.cluster, self._shared_layers = recipe, cluster, shared_layers
+        self.embedder = Embedder(
+            weights.network, weights.structure.to(device), modalities, fast_dtype(device)
+        )
+        self.weights = Weights(
+            self.embedder.network, self.embedder.structure, weights.squared_gradients.to(device)
+        )
+        network = self.weights.network.requires_grad_(False)
+        dense = [*network.alignment, network.alignment_gain, network.alignment_bias]
+        dense += [network.modality_gate, network.space_gate, *network.space_norm.parameters()]
+        groups = [
+            (dense, DENSE_RATE),
+            ([network.projection], PROJECTION_RATE),
+            ([network.log_curvature], CURVATURE_RATE),
+        ]
+        groups = [([each for each in group if each.numel()], rate) for group, rate in groups]
+        self._optimizers: list[torch.optim.Optimizer] = [
+            torch.optim.Adam([{"params": group, "lr": rate} for group, rate in groups], fused=True),
+            torch.optim.Adagrad([network.interaction], INTERACTION_SHARE * recipe.learning_rate),
+        ]
+        self._learned = [
+            network.relation,
+            network.interaction,
+            *(p for group, _ in groups for p in group if shared_layers),
+        ]
+        for parameter in self._learned:
+            parameter.requires_grad_()
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "network": self.weights.network.state_dict(),
+            "structure": self.weights.structure,
+            "squared_gradients": self.weights.squared_gradients,
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.weights.network.load_state_dict(state["network"])
+        self.weights.structure.copy_(state["structure"])
+        self.weights.squared_gradients.copy_(state["squared_gradients"])
+        for optimizer, own in zip(self._optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(own)
+
+    def sampling_correction(self, queries: Rows) -> Tensor:
+        """Minus the log of each entity's chance of being a candidate, so that a step's softmax estimates the full one."""
+        entities = len(self.weights.structure)
+        share = np.minimum(np.bincount(queries[:, ::2].ravel(), minlength=entities) / len(queries), 1)
+        chance = 1 - (1 - share) ** self.recipe.batch_size * (1 - min(1, self.recipe.negatives / entities))
+        return torch.from_numpy(-np.log(np.maximum(chance, 1e-9))).to(
+            self.cluster.device, self.embedder.dtype
+        )
+
+    def _drop_structure(self, present: Tensor, rng: np.random.Generator) -> Tensor:
+        """Entities that have side data are at times shown without structure, as a new one would be."""
+        dropped = self.embedder.rows(rng.random(present.shape[1]) < self.recipe.structure_dropout).bool()
+        return torch.cat([present[:1] & ~(dropped & present[1:].any(0)), present[1:]])
+
+    def step(self, batch: Rows, correction: Tensor, rng: np.random.Generator) -> Tensor:
+        """Learns from (entity, directed relation, answer) rows, and returns their summed cross-entropy.
+
+        Sampling happens on the host, which so never waits for the device. Every process draws the same batch
+        and candidates, takes its share of the queries, and applies the summed gradient.
+        """
+        recipe, cluster, embedder = self.recipe, self.cluster, self.embedder
+        network, structure, sums = self.weights
+        negatives = rng.choice(len(structure), min(len(structure), recipe.negatives), replace=False)
+        sampled = np.unique(np.concatenate([batch[:, 0], batch[:, 2], negatives]))
+        own = batch[cluster.rank :: cluster.size]
+        rows, relations = embedder.rows(sampled), embedder.rows(own[:, 1])
+        subjects, answers = (embedder.rows(sampled.searchsorted(own[:, column])) for column in (0, 2))
+        own_rng = rng.spawn(cluster.size)[cluster.rank]
+
+        network.train(self._shared_layers and len(own) > 1)
+        inputs = embedder.inputs(rows)
+        touched = inputs.vectors[0].requires_grad_()
+        aligned = network.align(inputs)
+        candidates = network.fuse_candidates(aligned, self._drop_structure(inputs.present, own_rng))
+        present = self._drop_structure(inputs.present[:, subjects], own_rng)
+        fused = network.fuse(
+            [part.index_select(0, subjects) for part in aligned], present, relations
+        ).embedding
+        queries = network.decode(fused, relations)
+        targets = candidates.index_select(0, answers)
+
+        penalty = (
+            recipe.n3 * (n3(fused) + n3(targets) + n3(network.relation).index_select(0, relations)).sum()
+        )
+        if recipe.relation_loss:
+            pairs = complex_product(conjugate(candidates.index_select(0, subjects)), targets)
+            logits = (pairs @ network.relation.to(pairs.dtype).T).float()
+            penalty = penalty + recipe.relation_loss * functional.cross_entropy(
+                logits, relations, reduction="sum"
+            )
+        loss, query_gradient, candidate_gradient = softmax_loss(
+            queries, candidates, answers, correction[rows]
+        )
+        network.zero_grad()
+        torch.autograd.backward([queries, candidates, penalty], [query_gradient, candidate_gradient, None])
+
+        with torch.no_grad():
+            assert touched.grad is not None
+            assert network.relation.grad is not None
+            gradient = touched.grad.float()
+            cluster.add_up([loss, gradient, *(p.grad for p in self._learned if p.grad is not None)])
+            for optimizer in self._optimizers:
+                optimizer.step()
+            adagrad(network.relation, network.relation.grad, sums[len(structure) :], recipe.learning_rate)
+            new_rows, new_sums = structure.index_select(0, rows), sums[rows]
+            adagrad(new_rows, gradient, new_sums, recipe.learning_rate)
+            structure.index_copy_(0, rows, new_rows)
+            sums.index_copy_(0, rows, new_sums)
+        return loss
+
+
+@torch.no_grad()
+def softmax_loss(
+    queries: Tensor, candidates: Tensor, answers: Tensor, correction: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Summed cross-entropy, and its gradients for the queries and the candidates.
+
+    Autograd would make five passes over the score matrix where this makes one.
+    """
+    column = answers[:, None]
+    scores = torch.addmm(correction, queries, candidates.T)
+    # The answer is a candidate for certain, so it needs no correction.
+    shares = scores.scatter_add_(1, column, -correction[column]).softmax(1)
+    right = shares.gather(1, column)
+    shares.scatter_(1, column, right - 1)
+    return -right.float().clamp_min(1e-30).log().sum(), shares @ candidates, shares.T @ queries

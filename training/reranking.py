@@ -1,0 +1,194 @@
+"""Fitting the re-ranker on held-out facts, against a model that never saw them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from mckgc.model.evidence.features import BY_EMBEDDING, BY_RULES, EMBEDDING, FEATURES
+from mckgc.model.facts import Floats, Rows, are_in
+from mckgc.model.hardware import fast_dtype
+from mckgc.model.ranking import Question, Ranker
+from mckgc.model.reranker import Reranker
+from mckgc.training.evaluation import distinct_queries
+
+FOLDS = 4
+HIDDEN = (40, 16)
+EPOCHS = 10
+MOST_STEPS = 1500
+BATCH = 64
+RATE = 6e-3
+WEIGHT_DECAY = 0.05
+RELATION_DECAY = 1.0
+FEWEST_GROUPS = 100
+LONGEST = BY_EMBEDDING + BY_RULES
+PADDING = -1e4
+
+
+class Groups(NamedTuple):
+    """One shortlist for each distinct held-out query, padded to one length."""
+
+    questions: list[Question]
+    features: Floats
+    """(groups, LONGEST, FEATURES)"""
+    lengths: Rows
+    right: NDArray[np.bool_]
+    """(groups, LONGEST)"""
+    missed: Rows
+    """How many of each query's held-out answers are not on its shortlist."""
+
+
+class FittedReranker(NamedTuple):
+    reranker: Reranker
+    scores: Floats
+    """(groups, LONGEST), each from the network that was not fitted on that group."""
+    gain: float
+    """In MRR over the embedding's order, by those scores."""
+
+
+def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
+    """Nothing but the model shapes a shortlist; the held-out facts only label it."""
+    most = 2 * len(held_out)
+    features, right = np.zeros((most, LONGEST, FEATURES), np.float32), np.zeros((most, LONGEST), np.bool_)
+    asked: list[Question] = []
+    lengths, missed = [], []
+    for questions, answers in distinct_queries(ranker, held_out, True):
+        for question, own, (rows, values) in zip(
+            questions, answers, ranker.shortlists(questions), strict=True
+        ):
+            features[len(asked), : len(rows)], right[len(asked), : len(rows)] = values, are_in(rows, own)
+            lengths.append(len(rows))
+            missed.append(len(own) - right[len(asked)].sum())
+            asked.append(question)
+    return Groups(
+        asked,
+        features[: len(asked)],
+        np.array(lengths, np.int32),
+        right[: len(asked)],
+        np.array(missed, np.int32),
+    )
+
+
+class _Folds(nn.Module):
+    """The networks of `Reranker`, on standardised features. They start as the embedding's own order."""
+
+    def __init__(self, relations: int, start: Tensor, generator: torch.Generator) -> None:
+        super().__init__()
+        first, second = HIDDEN
+
+        def random(*shape: int) -> nn.Parameter:
+            return nn.Parameter(torch.randn(shape, generator=generator) / shape[1] ** 0.5)
+
+        self.input_weight, self.hidden_weight = random(FOLDS, FEATURES, first), random(FOLDS, first, second)
+        self.input_bias = nn.Parameter(torch.zeros(FOLDS, 1, 1, first))
+        self.relation_bias = nn.Parameter(torch.zeros(FOLDS, relations, first))
+        self.hidden_bias = nn.Parameter(torch.zeros(FOLDS, 1, second))
+        self.output_weight = nn.Parameter(torch.zeros(FOLDS, second, 1))
+        self.direct_weight = nn.Parameter(torch.zeros(FOLDS, FEATURES, 1))
+        self.output_bias = nn.Parameter(torch.zeros(FOLDS, 1, 1))
+        self.start = nn.Buffer(start)
+
+    def forward(self, features: Tensor, relations: Tensor) -> Tensor:
+        """(FOLDS, B, LONGEST) from (FOLDS, B, LONGEST, FEATURES) and (FOLDS, B): each fold has its own batch."""
+        dtype, flat = features.dtype, features.flatten(1, 2)
+        bias = self.relation_bias[torch.arange(FOLDS)[:, None], relations][:, :, None] + self.input_bias
+        first = (
+            (flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)
+        ).relu()
+        second = torch.baddbmm(
+            self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)
+        ).relu()
+        direct = flat @ (self.direct_weight + self.start[:, None]).to(dtype)
+        scores = (second @ self.output_weight.to(dtype)).float() + direct.float() + self.output_bias
+        return scores.view(features.shape[:3])
+
+    @torch.no_grad()
+    def averaged(self, mean: Tensor, spread: Tensor) -> Reranker:
+        """With the standardisation folded into the first layer."""
+        input_weight = self.input_weight.permute(1, 0, 2).flatten(1) / spread[:, None]
+        biases = (
+            self.input_bias.flatten() - mean @ input_weight,
+            self.relation_bias.permute(1, 0, 2).flatten(1),
+        )
+        direct = (self.direct_weight.mean(0)[:, 0] + self.start) / spread
+        offset = self.output_bias.mean() - mean @ direct
+        parts = (
+            input_weight,
+            *biases,
+            self.hidden_weight,
+            self.hidden_bias,
+            self.output_weight / FOLDS,
+            direct,
+            offset[None],
+        )
+        return Reranker(*(part.detach().cpu().contiguous().numpy() for part in parts))
+
+
+def _mrr(scores: Floats, groups: Groups) -> float:
+    """Filtered, and counting an answer that is off the list as zero."""
+    group, place = np.nonzero(groups.right)
+    wrong = ~groups.right & (np.arange(LONGEST) < groups.lengths[:, None])
+    ranks = 1 + ((scores[group] >= scores[group, place, None]) & wrong[group]).sum(1)
+    return float((1 / ranks).sum() / (len(group) + groups.missed.sum()))
+
+
+def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device) -> FittedReranker:
+    """Each network leaves out one fold of the queries, which then measures it and calibrates the whole."""
+    generator = torch.Generator().manual_seed(seed)
+    real = torch.arange(LONGEST) < torch.from_numpy(groups.lengths)[:, None]
+    raw = torch.from_numpy(groups.features)
+    spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]], 0)
+    # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
+    spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
+    features = torch.cat(
+        [((part - mean) / spread).to(device, fast_dtype(device)) for part in raw.split(1024)]
+    )
+    padding = torch.where(real, 0, PADDING).to(device)
+    # The last column stands for everything off the list, at a score of zero.
+    counts = torch.from_numpy(np.column_stack([groups.right, groups.missed])).float().to(device)
+    relation = torch.tensor([question.relation for question in groups.questions], device=device)
+    start = (torch.eye(FEATURES)[EMBEDDING + 1] * spread).nan_to_num(0, 0)
+    model = _Folds(2 * relations, start, generator).to(device)
+    nn.init.constant_(model.output_bias, -4.0)
+
+    # Every fold trains on the same number of queries; the few left over belong to the last.
+    order = torch.randperm(len(raw), generator=generator)
+    size = len(order) // FOLDS
+    trained_on = torch.stack(
+        [order[: FOLDS * size].roll(-size * (fold + 1))[:-size] for fold in range(FOLDS)]
+    )
+    steps = min(MOST_STEPS, max(100, EPOCHS * trained_on.shape[1] // BATCH))
+    others = [parameter for parameter in model.parameters() if parameter is not model.relation_bias]
+    decays = [
+        {"params": others, "weight_decay": WEIGHT_DECAY},
+        {"params": [model.relation_bias], "weight_decay": RELATION_DECAY},
+    ]
+    optimizer = torch.optim.AdamW(decays, RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False
+    )
+    passes = -(-steps * BATCH // trained_on.shape[1])
+    draws = torch.cat([torch.randperm(trained_on.shape[1], generator=generator) for _ in range(passes)])
+    for batch in trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1):
+        scores = model(features[batch], relation[batch]) + padding[batch]
+        loss = -(nn.functional.pad(scores, (0, 1)).log_softmax(2) * counts[batch]).sum() / BATCH
+        optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        schedule.step()
+
+    held_out = torch.empty(len(raw), LONGEST, device=device)
+    unseen = torch.stack(
+        [torch.cat([order[size * fold : size * (fold + 1)], order[FOLDS * size :]]) for fold in range(FOLDS)]
+    )
+    with torch.no_grad():
+        for batch in unseen.to(device).split(BATCH, 1):
+            for rows, scores in zip(
+                batch, model(features[batch], relation[batch]) + padding[batch], strict=True
+            ):
+                held_out[rows] = scores
+    out_of_fold = held_out.cpu().numpy()
+    gain = _mrr(out_of_fold, groups) - _mrr(groups.features[:, :, EMBEDDING], groups)
+    return FittedReranker(model.cpu().averaged(mean, spread), out_of_fold, gain)

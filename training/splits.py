@@ -1,0 +1,121 @@
+"""Which facts are learned, which make decisions, and which only report."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mckgc.model.errors import DataError
+from mckgc.model.facts import Rows
+from mckgc.training.checks import CheckReport
+from mckgc.training.graph import Graph
+
+NO_FACTS = np.empty((0, 3), np.int32)
+# A validation file with more of its rows in train than this was not made as a held-out set at all.
+MOST_CONTAMINATION = 0.5
+ENOUGH_VALID = 500
+VALID_SHARE, MOST_VALID = 0.08, 8_000
+REPORT_SHARE, MOST_REPORT = 0.05, 4_000
+FEWEST_TO_SPLIT = 50
+_SLOTS = ["head", "relation", "tail"]
+
+
+@dataclass(frozen=True)
+class Split:
+    fit: Rows
+    """Learned by the model that is measured and that the second stage is fitted against."""
+    valid: Rows
+    """Stops training, and fits the re-ranker and the probabilities."""
+    report: Rows
+    """Fits nothing."""
+    final: Rows
+    """Learned by the model that is served."""
+    measured_on: str
+    report_after_refit: bool = False
+    implied: Rows = field(default_factory=lambda: NO_FACTS)
+    """Missing twins of facts in `fit`. Twins are held out together, so `valid` alone would teach the
+    re-ranker that a twin is never the answer."""
+    notes: tuple[str, ...] = ()
+
+
+def _table(triples: Rows) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(_SLOTS, triples.T, strict=True)))
+
+
+def among(triples: Rows, others: Rows) -> NDArray[np.bool_]:
+    found = np.zeros(len(triples), np.bool_)
+    found[
+        _table(triples).with_row_index().join(_table(others), on=_SLOTS, how="semi")["index"].to_numpy()
+    ] = True
+    return found
+
+
+def without(triples: Rows, others: Rows) -> Rows:
+    return triples[~among(triples, others)]
+
+
+def union(*parts: Rows) -> Rows:
+    """Sorted, and each fact once."""
+    return np.ascontiguousarray(_table(np.concatenate(parts)).unique().sort(_SLOTS).to_numpy(writable=True))
+
+
+def _size(facts: int, share: float, most: int) -> int:
+    return 0 if facts < FEWEST_TO_SPLIT else min(round(share * facts), most)
+
+
+def _given_splits(graph: Graph, rng: np.random.Generator, all_facts: bool) -> Split:
+    train, notes = graph.train, []
+    fresh = without(graph.valid, train)
+    # Judged by train alone, so that a test file cannot sway whether the validation file is trusted.
+    trusted = len(fresh) >= (1 - MOST_CONTAMINATION) * len(graph.valid)
+    valid = without(fresh, graph.test) if trusted else NO_FACTS
+    if not trusted:
+        notes.append(
+            "Most validation rows are also training rows, so the validation file is not used at all."
+        )
+    elif dropped := len(graph.valid) - len(valid):
+        notes.append(f"{dropped:,} validation rows are also in train or test, and are not used.")
+    fit, wanted = train, _size(len(train), VALID_SHARE, MOST_VALID)
+    if len(valid) < min(ENOUGH_VALID, wanted // 2):
+        carved = np.zeros(len(train), np.bool_)
+        carved[rng.permutation(len(train))[: wanted - len(valid)]] = True
+        fit, valid = train[~carved], union(valid, train[carved])
+        notes.append(
+            f"{carved.sum():,} training facts were held out for validation; the final model learns them too."
+        )
+    final = union(train, graph.valid, graph.test) if all_facts else train
+    measured_on = "the test split, before the refit on all facts" if all_facts else "the test split"
+    return Split(
+        fit, valid, without(graph.test, train), final, measured_on, not all_facts, notes=tuple(notes)
+    )
+
+
+def _one_file(graph: Graph, checks: CheckReport, rng: np.random.Generator) -> Split:
+    facts = graph.train
+    row = {id_: row for row, id_ in enumerate(graph.relations["id"])}
+    pairs = [(row[each.relation], row[each.inverse]) for each in checks.inverses]
+    twinned = np.isin(facts[:, 1], pairs)
+    # Twins link the same two entities, so they share the lot drawn for that pair.
+    ends = np.sort(facts[:, ::2], axis=1).astype(np.int64)
+    unit = np.where(twinned, -1 - (ends[:, 0] * len(graph.entities) + ends[:, 1]), np.arange(len(facts)))
+    units, unit_of = np.unique(unit, return_inverse=True)
+    lot = rng.permutation(len(units))[unit_of]
+    scale = len(units) / len(facts)
+    valid_end = round(scale * _size(len(facts), VALID_SHARE, MOST_VALID))
+    report_end = valid_end + round(scale * _size(len(facts), REPORT_SHARE, MOST_REPORT))
+    fit, valid = facts[lot >= report_end], facts[lot < valid_end]
+    twins = [NO_FACTS]
+    for relation, inverse in pairs:
+        twins.append(fit[fit[:, 1] == relation][:, ::-1].copy())
+        twins[-1][:, 1] = inverse
+    implied = rng.permutation(without(union(*twins), facts))[: len(valid) // 10]
+    report = facts[(lot >= valid_end) & (lot < report_end)]
+    return Split(fit, valid, report, facts, "held-out facts, before the refit on all facts", implied=implied)
+
+
+def split_facts(graph: Graph, checks: CheckReport, seed: int, all_facts: bool) -> Split:
+    if not len(graph.train):
+        raise DataError("the graph has no training facts")
+    rng = np.random.default_rng(seed)
+    return _given_splits(graph, rng, all_facts) if graph.has_splits else _one_file(graph, checks, rng)

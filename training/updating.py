@@ -1,0 +1,232 @@
+"""A new bundle from an old one and changes to its graph, from a warm start."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from tqdm import tqdm
+
+from mckgc.model.bundle import read_bundle, write_bundle
+from mckgc.model.errors import DataError, SettingsError
+from mckgc.model.evidence.rules import Rules
+from mckgc.model.facts import Rows, both_directions, degrees
+from mckgc.model.hardware import choose_device
+from mckgc.model.manifest import check_destination
+from mckgc.model.modality import Modality, ModalityName
+from mckgc.model.trained import TrainedModel
+from mckgc.training.checks import check_graph
+from mckgc.training.cluster import Cluster
+from mckgc.training.evaluation import translate
+from mckgc.training.evidence import SideEvidence, mine, side_evidence
+from mckgc.training.features import encode_modality, thumbnails
+from mckgc.training.fitting import frozen, run_epoch, snapshot
+from mckgc.training.graph import Graph, GraphSource
+from mckgc.training.growth import grow
+from mckgc.training.learner import Learner, Weights
+from mckgc.training.reading import read_graph
+from mckgc.training.recipe import Recipe, choose_recipe
+from mckgc.training.report import render_report
+from mckgc.training.settings import load_settings
+from mckgc.training.splits import NO_FACTS, among, union, without
+from mckgc.training.summary import Epoch, Summary
+from mckgc.training.trainer import Log
+
+ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")
+EPOCHS = 5
+# Old facts rehearsed for each new one, so that the entities they share do not forget them.
+REHEARSED = 1.5
+FEWEST_REHEARSED = 500
+# Rules are statistics of the whole graph, and hold until this share of its facts has changed.
+RULES_HOLD_UNTIL = 0.1
+
+
+def _all_facts(graph: Graph) -> Rows:
+    return union(graph.train, graph.valid, graph.test)
+
+
+def _merged(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+    """New ids go last, so that old rows keep their numbers. What `new` leaves blank is kept."""
+    if "types" in new.columns:
+        new = new.with_columns(pl.when(pl.col("types").list.len() > 0).then("types"))
+    merged = pl.concat([old.update(new, on="id"), new.join(old, on="id", how="anti", maintain_order="left")])
+    return merged.with_columns(pl.col("types").fill_null([])) if "types" in new.columns else merged
+
+
+def _features(
+    model: TrainedModel, graph: Graph, entities: pl.DataFrame, device: torch.device, log: Log
+) -> dict[ModalityName, Modality]:
+    """The old features, with those of entities that are new or described anew."""
+    rows = (
+        graph.entities.select("id")
+        .join(entities.with_row_index(), on="id", maintain_order="left")["index"]
+        .to_numpy()
+    )
+    before = model.entities.select("id", "label", "text")
+    unchanged = (
+        entities[rows]
+        .select("id", "label", "text")
+        .join(before, on=["id", "label", "text"], nulls_equal=True)
+    )
+    # A new label alone is encoded together with the entity's old text.
+    changed = pl.when(~pl.col("id").is_in(unchanged["id"].implode()))
+    texts = entities[rows].select(changed.then("label").alias("label"), changed.then("text").alias("text"))
+    graph = replace(graph, entities=graph.entities.with_columns(texts))
+    for name in graph.vectors.keys() - model.modalities.keys():
+        log.note(f"The model was trained without {name}, so the {name} features are not used.")
+    grown = {}
+    for name, old in model.modalities.items():
+        added = len(entities) - len(old.present)
+        vectors, present = np.pad(old.vectors, ((0, added), (0, 0))), np.pad(old.present, (0, added))
+        new = graph.vectors.get(name)
+        if new is None and old.encoder is not None:
+            new, notes = encode_modality(graph, name, old.encoder, device=device, progress=log.progress)
+            log.note(*notes)
+        if new is not None:
+            if new.vectors.shape[1] != vectors.shape[1]:
+                raise DataError(
+                    f"the {name} features have {new.vectors.shape[1]} columns, and the model's have {vectors.shape[1]}"
+                )
+            vectors[rows[new.present]], present[rows[new.present]] = new.vectors[new.present], True
+        grown[name] = Modality(vectors, present, old.encoder)
+    return grown
+
+
+def _rehearsal(old: Rows, changed: Rows, entities: int, rng: np.random.Generator) -> Rows:
+    """Old facts to learn again: mostly those of changed entities that have few, and so move the most."""
+    pull = degrees(changed, entities) / (degrees(old, entities) + 1)
+    weights = pull[old[:, 0]] + pull[old[:, 2]] + 0.01
+    count = min(len(old), max(FEWEST_REHEARSED, round(REHEARSED * len(changed))))
+    return old[rng.choice(len(old), count, replace=False, p=weights / weights.sum())] if count else old
+
+
+def _learn(learner: Learner, added: Rows, kept: Rows, dropped: Rows, log: Log) -> list[Epoch]:
+    recipe, entities = learner.recipe, len(learner.weights.structure)
+    rng, history = np.random.default_rng(recipe.seed), []
+    changed = np.concatenate([added, dropped])
+    with tqdm(desc="Updating", unit="query", unit_scale=True, disable=not log.progress) as bar:
+        for epoch in range(1, recipe.epochs + 1 if len(changed) else 0):
+            started = time.monotonic()
+            queries = both_directions(np.concatenate([added, _rehearsal(kept, changed, entities, rng)]))
+            loss = run_epoch(learner, queries, epoch, bar)
+            history.append(Epoch(epoch=epoch, loss=loss, valid_mrr=None, seconds=time.monotonic() - started))
+    return history
+
+
+def _changes(
+    model: TrainedModel,
+    graph: Graph,
+    entities: pl.DataFrame,
+    relations: pl.DataFrame,
+    remove: GraphSource | None,
+    log: Log,
+) -> tuple[Rows, Rows]:
+    """The facts given, and the facts to take out, as rows of the grown tables."""
+    given = translate(_all_facts(graph), graph, entities, relations)
+    if remove is None:
+        return given, NO_FACTS
+    unwanted = read_graph(remove)
+    removed = translate(_all_facts(unwanted), unwanted, entities, relations)
+    if len(strangers := _all_facts(unwanted)[(removed < 0).any(1)]):
+        raise DataError(
+            f"{len(strangers):,} facts to remove name an unknown id, such as {unwanted.ids_of(strangers[0])}"
+        )
+    if among(removed, given).any():
+        raise DataError(f"{among(removed, given).sum():,} facts are both added and removed")
+    if absent := len(without(removed, model.triples)):
+        log.note(f"{absent:,} facts to remove were not in the graph; they too will never be predicted.")
+    return given, removed
+
+
+def update(
+    bundle: str | Path,
+    data: GraphSource | None,
+    out: str | Path,
+    *,
+    remove: GraphSource | None = None,
+    progress: bool = True,
+    **overrides: Any,
+) -> Summary:
+    """Adds the facts, entities and relations of `data`, and takes out the facts of `remove`.
+
+    The shared layers, the re-ranker and the calibration are carried over unchanged.
+    """
+    started, log = time.monotonic(), Log(progress)
+    if fixed := sorted(overrides.keys() - set(ADJUSTABLE)):
+        raise SettingsError(f"an update cannot change {fixed[0]}; it takes {', '.join(ADJUSTABLE)}")
+    if data is None and remove is None:
+        raise DataError("there is nothing to add or remove")
+    check_destination(Path(out))
+    model, version, recorded = read_bundle(bundle)
+    before = Summary.model_validate(recorded)
+    settings = load_settings(None, overrides, before.settings | {"epochs": EPOCHS, "device": "auto"})
+    device = choose_device(settings.device)
+    graph = read_graph([] if data is None else data, allow_no_facts=True)
+    entities = _merged(model.entities, graph.entities.drop("images").with_columns(thumbnails(graph)))
+    relations = _merged(model.relations, graph.relations)
+    given, removed = _changes(model, graph, entities, relations, remove, log)
+    # A full export of the graph may still hold a fact that was removed earlier; giving it again restores it.
+    added, kept = without(given, model.triples), without(model.triples, removed)
+    dropped, triples = model.triples[among(model.triples, removed)], union(kept, added)
+    if not len(triples):
+        raise DataError("the update would leave the graph without facts")
+    modalities = _features(model, graph, entities, device, log)
+
+    old = Weights(
+        model.network, torch.from_numpy(model.structure).float(), torch.from_numpy(model.squared_gradients)
+    )
+    start = grow(old, len(entities), np.arange(len(model.relations)), len(relations))
+    learner = Learner(
+        start, modalities, choose_recipe(settings, triples, len(entities)), Cluster(device), False
+    )
+    history = _learn(learner, added, kept, dropped, log)
+    weights = frozen(learner, snapshot(learner))
+
+    same_schema = len(relations) == len(model.relations)
+    same_text = entities.select("label", "text").equals(model.entities.select("label", "text"))
+    if (
+        same_schema
+        and same_text
+        and all(np.array_equal(modalities[n].vectors, m.vectors) for n, m in model.modalities.items())
+    ):
+        side = SideEvidence(model.mined.links, model.mined.lexicon, model.mined.words)
+    else:
+        side = side_evidence(entities, len(relations), modalities, "text" in settings.modalities, device)
+    stale = before.changed_since_mining + len(added) + len(dropped)
+    rules_hold = (
+        same_schema
+        and stale <= RULES_HOLD_UNTIL * len(triples)
+        and np.isin(added[:, 1], model.triples[:, 1]).all()
+    )
+    rules: Rules | None = model.mined.rules if rules_hold else None
+    updated = replace(
+        model,
+        entities=entities,
+        relations=relations,
+        triples=triples,
+        removed=union(without(model.removed, given), removed),
+        modalities=modalities,
+        network=weights.network,
+        structure=weights.structure.numpy(),
+        squared_gradients=weights.squared_gradients.numpy(),
+        mined=mine(triples, side, len(relations), settings.seed, rules),
+        reranker=model.reranker and model.reranker.with_relations(len(relations)),
+    )
+    log.note(
+        f"Updated from model {version}: {len(added):,} facts added and {len(dropped):,} removed, "
+        f"{len(entities) - len(model.entities):,} new entities, {len(relations) - len(model.relations):,} new relations."
+    )
+    suffix = ", before any update"
+    summary = before.model_copy(
+        update={
+            "notes": before.notes + log.notes,
+            "measured_on": before.measured_on and before.measured_on.removesuffix(suffix) + suffix,
+            "changed_since_mining": stale if rules_hold else 0,
+            "seconds": time.monotonic() - started,
+        }
+    )
+    write_bundle(Path(out), updated, summary.model_dump_json(indent=2), render_report(summary))
+    return summary
