@@ -1,0 +1,41 @@
+"""What `predict`, `discover` and `export` share."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mckgc.cli.arguments import add_bundle, add_device, add_quiet
+
+if TYPE_CHECKING:
+    from mckgc.model import Predictor
+
+
+def add_bulk_arguments(parser: ArgumentParser) -> None:
+    add_bundle(parser)
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        type=Path,
+        required=True,
+        help="a .jsonl, .parquet or .csv file, or - for JSON Lines on standard output",
+    )
+    add_device(parser)
+    add_quiet(parser)
+
+
+def load_predictor(arguments: Namespace, *inputs: Path) -> "Predictor":
+    from mckgc.training.bulk.output import check_destination
+
+    check_destination(arguments.out, arguments.bundle, *inputs)
+
+    from mckgc.model import Predictor
+
+    return Predictor.load(arguments.bundle, device=arguments.device)
+
+
+def report_written(arguments: Namespace, what: str) -> None:
+    print(
+        f"Wrote {what} to {'standard output' if arguments.out == Path('-') else arguments.out}.",
+        file=sys.stderr,
+    )

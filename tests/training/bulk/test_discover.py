@@ -1,0 +1,82 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from mckgc.model.errors import MckgcError
+from mckgc.training.bulk.discover import MIN_CHANCE, discover, unconditional
+from mckgc.training.bulk.gaps import Gaps
+
+
+def discovered(predictor, tmp_path, **options):
+    count = discover(predictor, tmp_path / "out.parquet", progress=False, **options)
+    table = pl.read_parquet(tmp_path / "out.parquet")
+    assert len(table) == count
+    return table
+
+
+@pytest.fixture(scope="module")
+def every_proposal(predictor):
+    """The slow way: one query at a time, and everything kept."""
+    ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
+    gaps = Gaps(predictor.facts.triples, len(ids), len(relations))
+    best = {}
+    for row, relation in enumerate(relations):
+        head_lacks = dict(zip(ids, gaps.of_tail_queries(row), strict=True))
+        tail_lacks = dict(zip(ids, gaps.of_head_queries(row), strict=True))
+        proposals = []
+        for given in ids:
+            if head_lacks[given] >= MIN_CHANCE:
+                proposals += [
+                    (given, it.id, it.probability) for it in predictor.predict_tail(given, relation, k=3)
+                ]
+            if tail_lacks[given] >= MIN_CHANCE:
+                proposals += [
+                    (it.id, given, it.probability) for it in predictor.predict_head(relation, given, k=3)
+                ]
+        for head, tail, predicted in proposals:
+            probability = unconditional(predicted, min(head_lacks[head], tail_lacks[tail]))
+            best[head, relation, tail] = max(probability, best.get((head, relation, tail), 0))
+    return best
+
+
+@pytest.mark.parametrize("top", [7, 200])
+def test_it_lists_the_likeliest_proposals_once_each(predictor, every_proposal, tmp_path, top):
+    table = discovered(predictor, tmp_path, top=top, k=3)
+    facts = table.select("head", "relation", "tail").rows()
+    assert len(set(facts)) == top
+    listed = table["probability"].to_list()
+    assert listed == pytest.approx(sorted(every_proposal.values(), reverse=True)[:top], abs=1e-3)
+    assert listed == pytest.approx([every_proposal[fact] for fact in facts], abs=1e-3)
+
+
+def test_it_lists_no_known_fact_and_no_second_answer_where_one_is_the_rule(predictor, tmp_path):
+    ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
+    rows = [(ids[head], relations[relation], ids[tail]) for head, relation, tail in predictor.facts.triples]
+    known = pl.DataFrame(rows, ["head", "relation", "tail"], orient="row")
+    answered = known.filter(pl.col("head").is_unique().all().over("relation"))
+    table = discovered(predictor, tmp_path)
+    assert len(table.join(answered, on="relation", how="semi")) > 0
+    assert table.join(known, on=known.columns).is_empty()
+    assert table.join(answered, on=["head", "relation"]).is_empty()
+
+
+def test_filters_by_relation_and_probability_only_delete_rows(predictor, tmp_path):
+    everything = discovered(predictor, tmp_path, k=2)
+    relation, floor = everything["relation"][0], everything["probability"][20]
+    some = discovered(predictor, tmp_path, k=2, relations=[relation, relation], min_probability=floor)
+    assert some.equals(everything.filter(pl.col("probability") >= floor, relation=relation))
+    assert discovered(predictor, tmp_path, relations=[]).columns == everything.columns
+
+
+def test_unconditional_undoes_the_conditioning():
+    true, other = np.random.default_rng(0).random((2, 100))
+    assert unconditional(true / (1 - (1 - true) * (1 - other)), other) == pytest.approx(true)
+    assert unconditional(np.ones(1), np.zeros(1)) == 0
+
+
+@pytest.mark.parametrize(
+    "options", [{"top": 0}, {"k": 0}, {"min_probability": 50}, {"relations": ["no such"]}]
+)
+def test_a_bad_option_is_refused(predictor, tmp_path, options):
+    with pytest.raises(MckgcError):
+        discovered(predictor, tmp_path, **options)

@@ -1,0 +1,157 @@
+"""The likeliest missing facts of a whole graph."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from mckgc.model import Predictor
+from mckgc.model.errors import MckgcError, SettingsError
+from mckgc.model.queries import HeadQuery, Options, Query, TailQuery, validate
+from mckgc.training.bulk.gaps import Gaps
+from mckgc.training.bulk.output import write_tables
+
+MIN_CHANCE = 0.01
+"""A query that is less likely than this to lack an answer is not asked."""
+QUERIES_AT_ONCE = 256
+
+_ROWS = {
+    "head": pl.Int64,
+    "relation": pl.Int64,
+    "tail": pl.Int64,
+    "probability": pl.Float64,
+}
+
+
+def discover(
+    predictor: Predictor,
+    out: str | Path,
+    *,
+    top: int = 10_000,
+    k: int = 10,
+    min_probability: float = 0.0,
+    relations: Sequence[str] | None = None,
+    progress: bool = True,
+) -> int:
+    """Writes the `top` facts, likeliest first, from the `k` best answers of each query. Returns how many."""
+    validate(Options, {"k": k})
+    if top < 1:
+        raise SettingsError("top must be at least 1")
+    if not 0 <= min_probability <= 1:
+        raise SettingsError("min_probability must be from 0 to 1")
+    catalog = predictor.catalog
+    gaps = Gaps(predictor.facts.triples, len(catalog.entity_ids), len(catalog.relation_ids))
+    relation_rows = (
+        range(len(catalog.relation_ids))
+        if relations is None
+        else sorted(map(catalog.relations.row, {*relations}))
+    )
+    queries = sum(
+        int(np.count_nonzero(chances(row) >= MIN_CHANCE))
+        for row in relation_rows
+        for chances in (gaps.of_tail_queries, gaps.of_head_queries)
+    )
+
+    def tables() -> Iterator[pl.DataFrame]:
+        best = _Best(top, min_probability)
+        with tqdm(total=queries, desc="discover", unit=" queries", disable=not progress) as bar:
+            for relation_row in relation_rows:
+                for asked, facts in _proposals(predictor, gaps, relation_row, k):
+                    best.add(facts)
+                    bar.update(asked)
+        found.append(best.facts())
+        yield _named(predictor, found[0])
+
+    # The search runs inside the writer, so that an output that cannot be opened is known at once.
+    found: list[pl.DataFrame] = []
+    write_tables(tables(), Path(out))
+    return len(found[0])
+
+
+def unconditional(probability: NDArray[np.float64], chance: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Undoes a prediction's assumption that its query lacks an answer.
+
+    Let the fact be true with probability q, and the query lack some other answer with probability `chance`.
+    The prediction is p = q / (1 - (1 - q)(1 - chance)), so the odds of q are `chance` times the odds of p.
+    """
+    weighted = probability * chance
+    return weighted / np.maximum(weighted + 1 - probability, np.finfo(np.float64).tiny)
+
+
+def _proposals(
+    predictor: Predictor, gaps: Gaps, relation_row: int, k: int
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """One relation's candidate facts as row numbers, each table with the number of queries behind it."""
+    catalog = predictor.catalog
+    relation = catalog.relation_ids[relation_row]
+    head_lacks, tail_lacks = gaps.of_tail_queries(relation_row), gaps.of_head_queries(relation_row)
+    for wants_tail, chances in ((True, head_lacks), (False, tail_lacks)):
+        worth_asking = np.flatnonzero(chances >= MIN_CHANCE)
+        for start in range(0, len(worth_asking), QUERIES_AT_ONCE):
+            given = worth_asking[start : start + QUERIES_AT_ONCE]
+            queries: list[Query] = [
+                TailQuery(head=entity_id, relation=relation, k=k)
+                if wants_tail
+                else HeadQuery(relation=relation, tail=entity_id, k=k)
+                for entity_id in (catalog.entity_ids[row] for row in given)
+            ]
+            answers = []
+            for answer in predictor.answer(queries):
+                if isinstance(answer, MckgcError):
+                    raise answer
+                answers.append(answer["predictions"])
+            asked = np.repeat(given, [len(answer) for answer in answers])
+            found = np.array(
+                [catalog.entities.rows[one["id"]] for answer in answers for one in answer], np.int64
+            )
+            predicted = np.array([one["probability"] for answer in answers for one in answer], np.float64)
+            head, tail = (asked, found) if wants_tail else (found, asked)
+            # A missing fact leaves a gap at both ends: asking who was born in a city must not
+            # propose someone who has a birthplace.
+            probability = unconditional(predicted, np.minimum(head_lacks[head], tail_lacks[tail]))
+            columns = [head, np.full(len(head), relation_row), tail, probability]
+            yield len(given), pl.DataFrame(dict(zip(_ROWS, columns, strict=True)), schema=_ROWS)
+
+
+class _Best:
+    """The likeliest facts so far, in memory that depends on `top` alone."""
+
+    def __init__(self, top: int, min_probability: float) -> None:
+        self._top = top
+        self._floor = max(min_probability, float(np.finfo(np.float64).tiny))
+        self._facts = pl.DataFrame(schema=_ROWS)
+
+    def add(self, facts: pl.DataFrame) -> None:
+        self._facts.extend(facts.filter(pl.col("probability") >= self._floor))
+        if len(self._facts) > 3 * self._top:
+            self._facts = self.facts()
+            if len(self._facts) == self._top:
+                self._floor = self._facts["probability"][-1]
+
+    def facts(self) -> pl.DataFrame:
+        """A fact that was proposed from both of its ends keeps the higher probability."""
+        triple = ["head", "relation", "tail"]
+        distinct = self._facts.group_by(triple).agg(pl.col("probability").max())
+        return distinct.sort(-pl.col("probability"), *triple).head(self._top)
+
+
+def _named(predictor: Predictor, facts: pl.DataFrame) -> pl.DataFrame:
+    catalog = predictor.catalog
+
+    def column(name: str, slot: str, names: Sequence[str]) -> pl.Series:
+        return pl.Series(name, [names[row] for row in facts[slot]], pl.String)
+
+    return pl.DataFrame(
+        [
+            column("head", "head", catalog.entity_ids),
+            column("relation", "relation", catalog.relation_ids),
+            column("tail", "tail", catalog.entity_ids),
+            facts["probability"],
+            column("head_label", "head", catalog.entity_labels),
+            column("relation_label", "relation", catalog.relation_labels),
+            column("tail_label", "tail", catalog.entity_labels),
+        ]
+    )
