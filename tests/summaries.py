@@ -47,5 +47,5 @@ def full_summary(word="born in", relations=3):
             "bins": [{"predicted": n / 10, "observed": n / 11, "count": 9 - n} for n in range(10)],
         },
         gates=[name | weights for name in names],
-        curvatures={"hyperbolic": -0.875, word: 1.25},
+        curvatures={"spherical": -0.875, word: 1.25},
     )

@@ -176,7 +176,8 @@ def _curvatures(curvatures: Mapping[str, float]) -> str:
     if not curvatures:
         return ""
     figures = {name: f"{curvature:.4g}" for name, curvature in curvatures.items()}
-    return _caption("As learned. The nearer to zero, the flatter the space.") + _tiles(figures)
+    meaning = "As learned, with the paper's signs: positive is hyperbolic, negative spherical, and zero flat."
+    return _caption(meaning) + _tiles(figures)
 
 
 def _checks(checks: Mapping[str, object]) -> str:

@@ -7,7 +7,7 @@ import { entityAddress, entityRow, picture } from "./names.js";
 import { predictionsCard } from "./predictions.js";
 
 const SIMILAR = 6;
-const SUGGESTIONS = 6;
+const SUGGESTIONS = 5;
 const FACTS_SAMPLED = 200;
 
 export async function entityPage(graph, address) {
@@ -81,8 +81,9 @@ async function suggestQuestions(id, peers, relations) {
   const rated = [...new Set([own, ...others].flatMap((keys) => [...keys]))].map((key) => {
     const question = JSON.parse(key);
     const votes = others.filter((keys) => keys.has(key)).length;
-    const tier = own.has(key) ? 1 : votes > peers.length / 2 ? 2 : 0;
-    return { question, tier, votes: votes + (question.predict === "tail" ? 0.5 : 0) };
+    const isLikelyMissing = !own.has(key) && votes > peers.length / 2;
+    const tier = 4 * isLikelyMissing + 2 * own.has(key) + (question.predict === "tail");
+    return { question, tier, votes };
   });
   return rated
     .filter(({ question }) => relations.has(question.relation))

@@ -6,7 +6,10 @@ import { entityAddress } from "./names.js";
 
 const UPRIGHT_BELOW = 480;
 const NODE_HEIGHT = 30;
+const LABEL_HEIGHT = 18;
 const NODE_PADDING = 11;
+const SMALLEST_ROOM = 40;
+const LANE_GAP = 48;
 const MARGIN = 4;
 const CORNER = 12;
 const ARROW = 7;
@@ -41,87 +44,108 @@ function route(links, { subject, prediction }) {
     reached = forward ? link.from : link.to;
     left.splice(left.indexOf(link), 1);
   }
-  return steps.length ? steps : null;
+  return steps.length && reached.id === (subject.id ?? reached.id) ? steps : null;
 }
 
 function layout(width, routes) {
-  const upright = width < UPRIGHT_BELOW;
-  const drawn = routes.slice(0, upright ? 2 : LANES.length);
-  const hops = Math.max(2, ...drawn.map((steps) => steps.length));
-  if (upright) {
-    const height = 92 * hops + NODE_HEIGHT;
-    const room = width / 3 - MARGIN;
-    const [start, end] = [NODE_HEIGHT / 2 + MARGIN, height - NODE_HEIGHT / 2 - MARGIN];
+  const edge = NODE_HEIGHT / 2 + MARGIN;
+  if (width < UPRIGHT_BELOW) {
+    const drawn = routes.slice(0, 2);
+    const height = 88 * Math.max(1.5, ...drawn.map((steps) => steps.length)) + 2 * edge;
     const point = (along, across) => [width / 2 + across, along];
-    return { upright, drawn, height, room, start, end, laneGap: width / 3, point };
+    return { upright: true, drawn, height, length: height, room: width / 3, laneGap: width / 3, point };
   }
-  const laneGap = 48;
+  const drawn = routes.slice(0, LANES.length);
   const lanes = [0, ...LANES.slice(0, drawn.length)];
-  const middle = NODE_HEIGHT / 2 + MARGIN - laneGap * Math.min(...lanes);
-  const height = middle + laneGap * Math.max(...lanes) + NODE_HEIGHT / 2 + MARGIN;
-  const room = width / (2 * hops + 0.5);
+  const middle = edge - LANE_GAP * Math.min(...lanes);
+  const height = middle + LANE_GAP * Math.max(...lanes) + edge;
   const point = (along, across) => [along, middle + across];
-  return { upright, drawn, height, room, start: room / 2 + MARGIN, end: width - room / 2 - MARGIN, laneGap, point };
+  return { upright: false, drawn, height, length: width, room: width / 3, laneGap: LANE_GAP, point };
+}
+
+class Drawing {
+  lines = [];
+  boxes = [];
+
+  constructor(figure, routes) {
+    Object.assign(this, layout(figure.clientWidth, routes));
+    const { fontSize, fontFamily } = getComputedStyle(figure);
+    this.pen = document.createElement("canvas").getContext("2d");
+    this.pen.font = `${fontSize} ${fontFamily}`;
+  }
+
+  // A node or a line's label, cut short to fit `room`.
+  measure(text, isNode, room = this.room) {
+    const padding = isNode ? NODE_PADDING : MARGIN;
+    const shown = shorten(text, room - 2 * padding, this.pen);
+    const size = [this.pen.measureText(shown).width + 2 * padding, isNode ? NODE_HEIGHT : LABEL_HEIGHT];
+    const [halfAlong, halfAcross] = (this.upright ? size.toReversed() : size).map((side) => side / 2);
+    return { text, shown, size, halfAlong, halfAcross };
+  }
+
+  box({ text, shown, size: [width, height] }, along, across, kind, id) {
+    const [x, y] = this.point(along, across);
+    const parts = [
+      svg("title", {}, text),
+      svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 8 }),
+      svg("text", { x, y }, shown),
+    ];
+    this.boxes.push(svg(id ? "a" : "g", { class: kind, href: id && entityAddress(id) }, parts));
+  }
+
+  edge(corners, forward, kind) {
+    const points = corners.map((corner) => this.point(...corner));
+    if (!forward) points.reverse();
+    this.lines.push(svg("g", { class: kind }, svg("path", { d: rounded(points) }), arrowhead(points)));
+  }
+
+  // A chain's labels and nodes, evenly spaced between the corners at which it leaves and joins the end nodes.
+  lane(steps, across, leave, join) {
+    const [start, end] = [leave[0], join[0]];
+    const texts = steps.flatMap((step) => [step.label, step.to.label]).slice(0, -1);
+    const taken = (items) => items.reduce((sum, item) => sum + 2 * item.halfAlong, 0);
+    const gapOf = (items) => (end - start - taken(items)) / (items.length + 1);
+    const fit = (room) => texts.map((text, position) => this.measure(text, position % 2 === 1, room));
+    let room = this.room;
+    while (!this.upright && room > SMALLEST_ROOM && gapOf(fit(room)) < 2 * ARROW) room -= ARROW;
+
+    const items = fit(room);
+    let along = start;
+    let from = [leave, [start, across]];
+    items.forEach((item, position) => {
+      const step = steps[Math.floor(position / 2)];
+      const near = along + gapOf(items);
+      along = near + 2 * item.halfAlong;
+      if (position % 2 === 0) return this.box(item, near + item.halfAlong, across, "label");
+      this.box(item, near + item.halfAlong, across, "node", step.to.id);
+      this.edge([...from, [near, across]], step.forward, "edge");
+      from = [[along, across]];
+    });
+    this.edge([...from, [end, across], join], steps.at(-1).forward, "edge");
+  }
 }
 
 function draw({ subject, prediction, relationLabel, predict }, routes, figure) {
-  const width = figure.clientWidth;
-  const { upright, drawn, height, room, start, end, laneGap, point } = layout(width, routes);
-  const pen = document.createElement("canvas").getContext("2d");
-  const { fontSize, fontFamily } = getComputedStyle(figure);
-  pen.font = `${fontSize} ${fontFamily}`;
-  const [lines, boxes] = [[], []];
+  const drawing = new Drawing(figure, routes);
+  const [first, last] = [subject, prediction].map(({ label }) => drawing.measure(label, true));
+  const [start, end] = [MARGIN + first.halfAlong, drawing.length - MARGIN - last.halfAlong];
+  const [lineStart, lineEnd] = [start + first.halfAlong, end - last.halfAlong];
+  drawing.box(first, start, 0, "node subject");
+  drawing.edge([[lineStart, 0], [lineEnd, 0]], predict === "tail", "edge predicted");
+  drawing.box(drawing.measure(`${relationLabel}?`, false), (lineStart + lineEnd) / 2, 0, "label predicted");
 
-  function box(text, along, across, kind, id) {
-    const padding = kind.includes("node") ? NODE_PADDING : MARGIN;
-    const shown = shorten(text, room - 2 * padding, pen);
-    const size = [pen.measureText(shown).width + 2 * padding, kind.includes("node") ? NODE_HEIGHT : 18];
-    const [x, y] = point(along, across);
-    boxes.push(
-      svg(
-        id === undefined ? "g" : "a",
-        { class: kind, href: id && entityAddress(id) },
-        svg("title", {}, text),
-        svg("rect", { x: x - size[0] / 2, y: y - size[1] / 2, width: size[0], height: size[1], rx: 8 }),
-        svg("text", { x, y }, shown),
-      ),
-    );
-    const [halfAlong, halfAcross] = (upright ? size.toReversed() : size).map((side) => side / 2);
-    return { along, halfAlong, halfAcross };
-  }
-
-  function edge(corners, forward, kind) {
-    const points = corners.map((corner) => point(...corner));
-    if (!forward) points.reverse();
-    lines.push(svg("g", { class: kind }, svg("path", { d: rounded(points) }), arrowhead(points)));
-  }
-
-  const first = box(subject.label, start, 0, "node subject");
-  const last = box(prediction.label, end, 0, "node answer", prediction.id);
-  edge([[start + first.halfAlong, 0], [end - last.halfAlong, 0]], predict === "tail", "edge predicted");
-  box(`${relationLabel}?`, upright ? start + 0.62 * (end - start) : (start + end) / 2, 0, "label predicted");
-
-  drawn.forEach((steps, position) => {
+  drawing.drawn.forEach((steps, position) => {
     const lane = LANES[position];
-    const [across, side] = [lane * laneGap, Math.sign(lane)];
     // Outer lanes leave the end nodes further out, so that no two lines cross.
-    const inset = drawn.length > 2 ? (Math.abs(lane) === 1 ? 7 : -7) : 0;
-    let from = [[start + inset, side * first.halfAcross], [start + inset, across]];
-    steps.forEach((step, hop) => {
-      let to = [[end - inset, across], [end - inset, side * last.halfAcross]];
-      let onward;
-      if (hop < steps.length - 1) {
-        const node = box(step.to.label, start + ((hop + 1) * (end - start)) / steps.length, across, "node", step.to.id);
-        to = [[node.along - node.halfAlong, across]];
-        onward = [[node.along + node.halfAlong, across]];
-      }
-      edge([...from, ...to], step.forward, "edge");
-      box(step.label, (from.at(-1)[0] + to[0][0]) / 2, across, "label");
-      from = onward;
-    });
+    const inset = drawing.drawn.length <= 2 ? 0 : Math.abs(lane) === 1 ? ARROW : -ARROW;
+    const leave = [start + inset, Math.sign(lane) * first.halfAcross];
+    const join = [end - inset, Math.sign(lane) * last.halfAcross];
+    drawing.lane(steps, lane * drawing.laneGap, leave, join);
   });
+  drawing.box(last, end, 0, "node answer", prediction.id);
 
-  return svg("svg", { width, height, role: "group", "aria-label": "The evidence as a graph" }, lines, boxes);
+  const size = { width: figure.clientWidth, height: drawing.height };
+  return svg("svg", { ...size, role: "group", "aria-label": "The evidence as a graph" }, drawing.lines, drawing.boxes);
 }
 
 function shorten(text, room, pen) {

@@ -10,12 +10,10 @@ export function evidenceView(claim) {
     const reason = known ? "The graph already has this fact." : "No chain of facts or mention supports this.";
     return [note(reason), open];
   }
-  const chains = evidence.map(links);
-  return [
-    evidenceGraph(claim, chains),
-    html("ol", { class: "rules" }, evidence.map((item, position) => rule(item, chains[position]))),
-    open,
-  ];
+  // A symmetric relation gives the same chain once for each direction.
+  const undirected = (item) => JSON.stringify(links(item).map(({ from, label, to }) => [label, [from.id, to.id].sort()]));
+  const distinct = [...Map.groupBy(evidence, undirected).values()].map(([strongest]) => strongest);
+  return [evidenceGraph(claim, distinct.map(links)), html("ol", { class: "rules" }, distinct.map(rule)), open];
 }
 
 function links({ facts, mention }) {
@@ -29,8 +27,9 @@ function links({ facts, mention }) {
   return [{ from, to: { id: mention.mentioned, label: mention.mentioned_label }, label: "mentions" }, ...found];
 }
 
-function rule({ rule: pattern, confidence, mention }, chain) {
-  const sentences = chain.map(({ from, label, to }) => [
+function rule(item) {
+  const { rule: pattern, confidence, mention } = item;
+  const sentences = links(item).map(({ from, label, to }) => [
     html("b", {}, from.label),
     ` ${label} `,
     html("b", {}, to.label),

@@ -17,14 +17,19 @@ export function factsCard(entity) {
     return card.load(request, ({ neighbors, total }) => {
       if (!total) return note("The graph has no fact about this entity.");
       const groups = Map.groupBy(neighbors, ({ direction, relation }) => `${direction} ${relation}`);
-      return [html("dl", { class: "facts" }, [...groups.values()].map(group)), total > PAGE && pager(offset, total)];
+      const listed = [...groups.values()].map((members) => group(members, groups));
+      return [html("dl", { class: "facts" }, listed), total > PAGE && pager(offset, total)];
     });
   }
 
-  function group(neighbors) {
-    const [{ direction, relation_label: label }] = neighbors;
+  function group(neighbors, groups) {
+    const [{ direction, relation, relation_label: label }] = neighbors;
+    const ids = (side) => JSON.stringify(groups.get(`${side} ${relation}`)?.map(({ id }) => id));
+    const isMutual = ids("in") === ids("out");
+    if (isMutual && direction === "in") return null;
+    const heading = isMutual ? `${label} (both ways)` : direction === "out" ? label : `… ${label} ${entity.label}`;
     return [
-      html("dt", {}, direction === "out" ? label : `… ${label} ${entity.label}`),
+      html("dt", {}, heading),
       html("dd", { class: "chips" }, neighbors.map((neighbor) => entityLink(neighbor, { class: "chip" }))),
     ];
   }

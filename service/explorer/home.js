@@ -42,7 +42,6 @@ function relationsCard(relations) {
       meter(facts / commonest[0].facts),
       html("span", { class: "figure muted" }, facts.toLocaleString("en")),
     );
-  const card = new Card("Commonest relations");
-  card.show(html("ol", {}, commonest.map(row)));
-  return card.element;
+  const header = html("header", {}, html("h2", {}, "Commonest relations"), curlButton("Relations", () => get("relations")));
+  return html("section", { class: "card" }, header, html("ol", {}, commonest.map(row)));
 }

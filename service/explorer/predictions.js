@@ -30,7 +30,7 @@ export function predictionsCard({ info, relations }, { subject, suggestions, ini
   }
 
   function more() {
-    k = Math.min(k + MORE_ROWS, info.limits.k ?? Infinity);
+    k = Math.min(k + MORE_ROWS, info.limits.k);
     load();
   }
 
@@ -58,7 +58,8 @@ function row(claim, info, isFirst) {
     { class: "row", title: prediction.id },
     thumbnail(prediction, info),
     html("span", { class: "name" }, prediction.label),
-    (prediction.known || hasEvidence) && html("span", { class: "tag" }, prediction.known ? "known" : "evidence"),
+    prediction.known && html("span", { class: "tag" }, "known"),
+    hasEvidence && html("span", { class: "tag wide-only" }, "evidence"),
     meter(prediction.probability),
     html("span", { class: "figure" }, percent(prediction.probability)),
   );
