@@ -5,7 +5,7 @@ name: mckgc
 
 x-mckgc: &mckgc
   image: mckgc:cpu
-  # The image is built here. One of that name in a registry would be a stranger's.
+  # `train` builds the image, which is in no registry.
   pull_policy: never
   read_only: true
   tmpfs: [/tmp]

@@ -45,9 +45,9 @@ def _train_once(settings: ServeSettings) -> None:
 def invitation(settings: ServeSettings) -> str:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     url = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
-    key = " -H 'X-API-Key: YOUR_KEY'" if settings.api_keys else ""
+    headers = "-H 'Content-Type: application/json'" + (" -H 'X-API-Key: KEY'" if settings.api_keys else "")
     return (
         f"\nExplore the graph at {url}/ or ask for a fact that the model never saw:\n\n"
-        f"  curl -s {url}/predict/tail{key} -H 'Content-Type: application/json' -d '{json.dumps(EXAMPLE)}'\n\n"
+        f"  curl -s {url}/predict/tail {headers} -d '{json.dumps(EXAMPLE)}'\n\n"
         "Ctrl-C stops the service."
     )

@@ -76,7 +76,7 @@ def _read_json_lines(path: Path) -> Iterator[Row]:
                 yield line, InvalidRequestError(f"expected one JSON object a line: {error.msg}")
                 continue
             if isinstance(fields, dict):
-                fields = _given(dict(zip(_field_names(tuple(fields)), fields.values(), strict=True)))
+                fields = _as_query(dict(zip(_field_names(tuple(fields)), fields.values(), strict=True)))
             yield line, fields
 
 
@@ -87,8 +87,13 @@ def _field_names(keys: tuple[str, ...]) -> Sequence[str]:
     return names if len(set(names)) == len(keys) else keys
 
 
-def _with_typed_options(fields: dict[str, object]) -> object:
+def _as_query(row: Mapping[str, object]) -> object:
     """A table may hold `5` or `TRUE` as text, a whole number as 5.0, and a list as `a|b`."""
+    fields = _given(row)
+    if len(fields.keys() & SLOTS) < 2:
+        return InvalidRequestError(
+            f"a query gives two of {', '.join(SLOTS)}, but this has {some(fields) or 'none'}"
+        )
     for name in fields.keys() & _OPTIONS.keys():
         value = fields[name]
         if name in _LISTS and isinstance(value, str):
@@ -120,7 +125,7 @@ def _read_parquet(path: Path, notes: list[str]) -> Iterator[Row]:
     for start in range(0, frame.select(pl.len()).collect().item(), PARQUET_ROWS_AT_ONCE):
         chunk = frame.slice(start, PARQUET_ROWS_AT_ONCE).select(**columns).collect()
         for row, fields in enumerate(chunk.iter_rows(named=True), start + 1):
-            yield row, _with_typed_options(_given(fields))
+            yield row, _as_query(fields)
 
 
 def _read_delimited(path: Path, notes: list[str]) -> Iterator[Row]:
@@ -141,5 +146,5 @@ def _read_delimited(path: Path, notes: list[str]) -> Iterator[Row]:
             else:
                 yield (
                     line,
-                    _with_typed_options(_given({name: filled.get(at) for name, at in positions.items()})),
+                    _as_query({name: filled.get(at) for name, at in positions.items()}),
                 )

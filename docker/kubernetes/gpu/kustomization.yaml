@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - ../base
 images:
+  # Add `newName` here, and leave the base without one.
   - name: mckgc
     newTag: gpu
 patches:
