@@ -18,7 +18,6 @@ from mckgc.model.errors import SettingsError
 from mckgc.model.modality import EncoderRef
 from mckgc.model.vgg import load_vgg16
 
-
 MAX_TOKENS = 128
 """A description says what a thing is in its first sentences, and cost grows with length."""
 _MAX_CHARACTERS = 16 * MAX_TOKENS

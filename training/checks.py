@@ -235,7 +235,13 @@ def _lookalikes(graph: Graph) -> list[str]:
     visible = visible.str.replace_all(r"\p{Cf}", "").str.replace_all(r"\s+", " ").str.strip_chars()
     # `Apple` and `apple` may well be two entities, but `knows` and `KNOWS` are hardly two relations.
     loose = visible.str.to_lowercase().str.strip_chars_end(".")
-    for kind, table, look in (("Entity", graph.entities, visible), ("Relation", graph.relations, loose)):
+    types = graph.entities.select(id=pl.col("types").explode(empty_as_null=False).unique())
+    tables = (
+        ("Entity", graph.entities, visible),
+        ("Relation", graph.relations, loose),
+        ("Type", types, loose),
+    )
+    for kind, table, look in tables:
         ids = table.select("id", look=look)
         alike = ids.filter(pl.col("look").is_duplicated()).sort("look", "id")["id"]
         if len(alike):

@@ -8,7 +8,7 @@ import polars as pl
 
 from mckgc.model.errors import DataError
 from mckgc.training.reading.columns import Layout, is_row_counter
-from mckgc.training.reading.dialect import TSV, Dialect, read_opening
+from mckgc.training.reading.dialect import TSV, Dialect, read_opening, without_nul
 from mckgc.training.reading.files import CHUNK_ROWS, open_text, some
 
 _ROWS_TO_JUDGE = 30
@@ -27,6 +27,8 @@ def read_delimited(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.
         # Files joined with `cat` repeat the header.
         is_header = pl.col("cells") == pl.lit(header, pl.List(pl.String))
         rows = chunk.filter(pl.col("line") > opening.header_line, ~is_header)
+        if opening.titles and opening.titles[0].startswith("```"):
+            rows = rows.filter(pl.col("cells") != ["```"])
         if len(rows) and not (header or layout.positional):
             raise DataError(
                 f"{path}, line {rows['line'][0]}: expected a header with id and any of "
@@ -83,7 +85,7 @@ def _joined_rows(path: Path, dialect: Dialect) -> Iterator[tuple[pl.DataFrame, s
                 start += len(lines)
         return
     with open_text(path, newline="") as file:
-        rows = dialect.rows(file, path)
+        rows = dialect.rows(without_nul(file, path), path)
         while joined := {line: "\0".join(cells) for line, cells in islice(rows, CHUNK_ROWS)}:
             yield pl.DataFrame({"line": list(joined), "text": list(joined.values())}), "\0"
 

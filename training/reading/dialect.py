@@ -68,9 +68,7 @@ class Opening:
 
 def read_opening(path: Path, layout: Layout) -> Opening:
     with open_text(path) as file:
-        lines = list(islice(file, _SAMPLE_LINES))
-    if any("\0" in line for line in lines):
-        raise DataError(f"{path} is not UTF-8 text: it has NUL bytes. Save it as UTF-8.")
+        lines = list(islice(without_nul(file, path), _SAMPLE_LINES))
     dialect = _choose_dialect(lines, layout, path)
     sample = dialect.sample(lines, path)
     for index, (line, cells) in enumerate(sample):
@@ -81,6 +79,13 @@ def read_opening(path: Path, layout: Layout) -> Opening:
     if sample and layout.positional:
         _refuse_doubtful_start(sample, layout, path)
     return Opening(dialect, [], [], 0)
+
+
+def without_nul(lines: Iterable[str], path: Path) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if "\0" in line:
+            raise DataError(f"{path}, line {number}: found a NUL byte. Remove it, or save as UTF-8.")
+        yield line
 
 
 def _filled(cells: Sequence[str]) -> int:

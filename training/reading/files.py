@@ -56,14 +56,14 @@ def binary_source(path: Path) -> Path | bytes:
 
 
 @contextmanager
-def naming_failures(path: Path) -> Iterator[None]:
+def naming_failures(path: Path | str) -> Iterator[None]:
     """Turn the ways a file can fail to open or decode into a `DataError` that names it."""
     try:
         yield
     except UnicodeDecodeError as error:
         nearby = error.object[max(error.start - 20, 0) : error.end + 20]
         raise DataError(f"{path} is not UTF-8 text, near {nearby!r}. Save it as UTF-8.") from error
-    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+    except (OSError, EOFError, UnicodeEncodeError, zlib.error, pl.exceptions.PolarsError) as error:
         raise DataError(f"{path} cannot be read: {error}") from error
 
 

@@ -61,7 +61,8 @@ def _read_memory(source: object) -> Graph:
         chunks = read_tuples(source, origin)
     else:
         raise DataError(f"Expected a path, a DataFrame or triples, but found {type(source).__name__}.")
-    builder.add_facts("train", with_usable_ids(chunks, TRIPLES, origin))
+    with naming_failures(origin):
+        builder.add_facts("train", with_usable_ids(chunks, TRIPLES, origin))
     return builder.build()
 
 
@@ -77,6 +78,8 @@ def _read_file(path: Path) -> Graph:
             f"{path}: a triple file ends in one of {', '.join(_FACT_FORMATS)}, with or without .gz."
         )
     builder = GraphBuilder()
+    if stem_of(path) in ("triples", "train") and (entities := find(path.parent, ["entities"], TABLES)):
+        builder.notes.append(f"{entities} is not used. Give the folder in place of {path.name} to use it.")
     _add_fact_files(builder, {"train": path})
     return builder.build()
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import pickle
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -143,8 +142,8 @@ def _load_tensor(file: Any, path: Path) -> _Stored:
 
     try:
         tensor = torch.load(file, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
+    except Exception:  # The unpickler raises whatever a damaged file leads it into.
         tensor = None
     if not isinstance(tensor, torch.Tensor):
-        raise DataError(f"{path}: expected one plain tensor. Other pickled objects are not loaded.")
+        raise DataError(f"{path}: expected one plain tensor. The file is damaged, or holds something else.")
     return _Stored(tensor.detach().float().numpy(), None, {})

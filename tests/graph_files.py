@@ -1,0 +1,16 @@
+"""Writing small graph files, and reading a graph back as ids."""
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def facts_of(graph, split="train"):
+    entities, relations = graph.entities["id"].to_list(), graph.relations["id"].to_list()
+    return {(entities[h], relations[r], entities[t]) for h, r, t in getattr(graph, split)}
+
+
+def entity(graph, entity_id):
+    return graph.entities.row(graph.entities["id"].index_of(entity_id), named=True)
