@@ -16,7 +16,7 @@ MAX_LISTED_FAULTS = 20_000
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
-EntityId = Annotated[Id, Field(description="An entity's id.", examples=["Q42"])]
+EntityId = Annotated[Id, Field(description="An entity's id.", examples=["lisbon"])]
 Count = Annotated[int, Field(ge=1, le=MAX_K)]
 
 _HEAD = AliasChoices("head", "h")
@@ -95,10 +95,10 @@ class OptionArguments(TypedDict, total=False):
 
 class TailQuery(Options):
     model_config = _examples(
-        {"head": "Q42", "relation": "P106", "k": 10},
+        {"head": "lisbon", "relation": "located_in", "k": 10},
         {
-            "head": {"label": "A new novelist", "facts": [{"relation": "P27", "tail": "Q145"}]},
-            "relation": "P106",
+            "head": {"facts": [{"relation": "capital", "head": "portugal"}]},
+            "relation": "located_in",
         },
     )
 
@@ -107,7 +107,7 @@ class TailQuery(Options):
 
 
 class HeadQuery(Options):
-    model_config = _examples({"relation": "P106", "tail": "Q36180", "k": 10, "explain": True})
+    model_config = _examples({"relation": "located_in", "tail": "portugal", "k": 10, "explain": True})
 
     relation: Id = Field(validation_alias=_RELATION)
     tail: Id | NewEntity = Field(validation_alias=_TAIL)
@@ -116,7 +116,7 @@ class HeadQuery(Options):
 class RelationQuery(Options):
     """`candidates` and `exclude` hold relation ids here, and `types` does not apply."""
 
-    model_config = _examples({"head": "Q42", "tail": "Q145", "k": 3})
+    model_config = _examples({"head": "lisbon", "tail": "portugal", "k": 3})
 
     head: Id | NewEntity = Field(validation_alias=_HEAD)
     tail: Id | NewEntity = Field(validation_alias=_TAIL)
@@ -127,7 +127,12 @@ Query = TailQuery | HeadQuery | RelationQuery
 
 class BatchRequest(Strict):
     model_config = _examples(
-        {"queries": [{"head": "Q42", "relation": "P106"}, {"relation": "P106", "tail": "Q36180", "k": 3}]}
+        {
+            "queries": [
+                {"head": "lisbon", "relation": "located_in"},
+                {"relation": "located_in", "tail": "portugal", "k": 3},
+            ]
+        }
     )
 
     queries: list[Any] = Field(
@@ -143,7 +148,7 @@ class Triple(Strict):
 
 
 class ScoreRequest(Strict):
-    model_config = _examples({"triples": [{"head": "Q42", "relation": "P106", "tail": "Q36180"}]})
+    model_config = _examples({"triples": [{"head": "lisbon", "relation": "located_in", "tail": "portugal"}]})
 
     triples: list[Triple] = Field(max_length=MAX_BATCH)
     rerank: bool = Field(True, description="False gives the embedding score alone.")
@@ -178,7 +183,7 @@ class RelationsRequest(Lookup):
 
 class GatesRequest(Lookup):
     id: EntityId
-    relation: Id = Field(description="A relation's id.", examples=["P106"])
+    relation: Id = Field(description="A relation's id.", examples=["located_in"])
     predict: Literal["tail", "head"] = Field("tail", description="The slot that the query leaves open.")
 
 

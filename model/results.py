@@ -61,7 +61,13 @@ class Predictions(BaseModel):
                 {
                     "model": "5f1c9a7e3b2d4c60",
                     "predictions": [
-                        {"id": "Q36180", "label": "writer", "score": 7.1, "probability": 0.62, "known": False}
+                        {
+                            "id": "portugal",
+                            "label": "Portugal",
+                            "score": 7.1,
+                            "probability": 0.62,
+                            "known": False,
+                        }
                     ],
                 }
             ]

@@ -26,7 +26,7 @@ from mckgc.service.errors import (
 )
 from mckgc.service.keys import Keys
 from mckgc.service.openapi import DESCRIPTION, KEYED, build_schema, failures
-from mckgc.service.routes import MAX_NESTING, MAX_QUERY_STRING_BYTES
+from mckgc.service.routes import MAX_NESTING
 
 EXPLORER = Path(__file__).parent / "explorer"
 
@@ -85,7 +85,6 @@ def info(engine: TheEngine) -> Info:
     described = engine.model.predictor.info()
     limits = {
         "body_bytes": engine.settings.max_body_bytes,
-        "query_string_bytes": MAX_QUERY_STRING_BYTES,
         "nesting": MAX_NESTING,
         "queue": engine.settings.max_queue,
         "heavy_queue": engine.max_heavy_queue,

@@ -27,7 +27,7 @@ from mckgc.service.errors import (
 from mckgc.service.keys import Keys
 from mckgc.service.logs import JsonLog
 from mckgc.service.metrics import OTHER, PATHS
-from mckgc.service.routes import MAX_QUERY_STRING_BYTES, PATH_NEIGHBORS, ROUTES, Route
+from mckgc.service.routes import PATH_NEIGHBORS, ROUTES, Route
 
 logger = logging.getLogger(__name__)
 
@@ -155,8 +155,6 @@ def _query_string(route: Route, scope: Scope) -> bytes:
         # From the raw path, decoded exactly once: ids may hold slashes and percent signs.
         entity_id = unquote_to_bytes(scope["raw_path"]).removeprefix(b"/entity/").removesuffix(b"/neighbors")
         query_string = b"id=%s&%s" % (quote_from_bytes(entity_id).encode(), query_string)
-    if len(query_string) > MAX_QUERY_STRING_BYTES:
-        raise TooLargeError(f"the URL's parameters are over the limit of {MAX_QUERY_STRING_BYTES:,} bytes")
     return query_string
 
 

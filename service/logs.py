@@ -14,7 +14,6 @@ MAX_UNWRITTEN_LINES = 50_000
 WRITE_EVERY_SECONDS = 0.05
 # A pipe keeps a write of this size whole, so several workers' lines never interleave.
 ATOMIC_WRITE_BYTES = 4_096
-_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 
 
 class JsonLog(logging.Handler):
@@ -38,7 +37,7 @@ class JsonLog(logging.Handler):
         if record.exc_info:
             line["traceback"] = logging.Formatter().formatException(record.exc_info)
         try:
-            self._add(orjson.dumps(line, option=_LINE))
+            self._add(orjson.dumps(line, option=orjson.OPT_UTC_Z))
         except orjson.JSONEncodeError:
             self.handleError(record)
 
@@ -54,7 +53,7 @@ class JsonLog(logging.Handler):
             "status": status,
             "microseconds": int(seconds * 1e6),
         }
-        self._add(orjson.dumps(line, option=_LINE))
+        self._add(orjson.dumps(line, option=orjson.OPT_UTC_Z))
 
     @contextmanager
     def installed(self) -> Iterator[None]:
@@ -75,7 +74,8 @@ class JsonLog(logging.Handler):
 
     def _add(self, line: bytes) -> None:
         if len(self._lines) < MAX_UNWRITTEN_LINES:
-            self._lines.append(line)
+            # The copy also lets go of orjson's write buffer, which is 4 KB however short the line.
+            self._lines.append(line + b"\n")
         else:
             self.dropped += 1
 

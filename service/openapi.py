@@ -11,7 +11,7 @@ from mckgc.service.routes import BATCH, PATH_NEIGHBORS, ROUTES, Route
 
 DESCRIPTION = """\
 Link prediction over a knowledge graph. Ids are opaque, case-sensitive strings: find them with `/entities`
-and `/relations`, and put them in place of the examples' Wikidata ids.
+and `/relations`. The examples' ids are those of `mckgc demo`.
 
 `h`, `r` and `t` are accepted for `head`, `relation` and `tail`. An unknown field is refused. Keys are needed
 only when the server has been given some.
@@ -22,7 +22,11 @@ KEYED: dict[str, Any] = {"security": [{"bearer": []}, {"apiKey": []}]}
 _REFERENCE = "#/components/schemas/{model}"
 _FAILURES = {
     401: ("The key is missing or wrong.", "unauthorized", "send an API key as `Authorization: Bearer KEY`"),
-    404: ("An unknown id, or a route that is off.", "unknown_entity", "no entity has the id 'Q4Z'"),
+    404: (
+        "An unknown id, or a route that is off.",
+        "unknown_entity",
+        "unknown entity 'lisbn'; near matches: 'lisbon'",
+    ),
     408: ("The body did not arrive in time.", "slow_upload", "the body took over 60 seconds to arrive"),
     413: ("Past a limit in `/info`.", "too_large", "the body is over the limit of 8,388,608 bytes"),
     422: ("Malformed.", "invalid_request", "relation: Field required"),

@@ -11,7 +11,6 @@ from mckgc.model.errors import InvalidRequestError
 
 MAX_NESTING = 200
 """Where pydantic's JSON parser stops."""
-MAX_QUERY_STRING_BYTES = 32_768
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,11 +22,7 @@ from redis.retry import Retry
 
 T = TypeVar("T")
 
-SERVE = [
-    sys.executable,
-    "-c",
-    "from mckgc.service import server, settings; server.serve(settings.ServeSettings())",
-]
+SERVE = [sys.executable, "-m", "mckgc.cli", "serve"]
 
 
 def require(program: str) -> None:
