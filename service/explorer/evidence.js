@@ -10,13 +10,15 @@ export function evidenceView(claim) {
     const reason = known ? "The graph already has this fact." : "No chain of facts or mention supports this.";
     return [note(reason), open];
   }
+  const all = evidence.map((item) => ({ ...item, chain: links(item, claim.prediction) }));
   // A symmetric relation gives the same chain once for each direction.
-  const undirected = (item) => JSON.stringify(links(item).map(({ from, label, to }) => [label, [from.id, to.id].sort()]));
-  const distinct = [...Map.groupBy(evidence, undirected).values()].map(([strongest]) => strongest);
-  return [evidenceGraph(claim, distinct.map(links)), html("ol", { class: "rules" }, distinct.map(rule)), open];
+  const undirected = ({ chain }) => JSON.stringify(chain.map(({ from, label, to }) => [label, [from.id, to.id].sort()]));
+  const distinct = [...Map.groupBy(all, undirected).values()].map(([strongest]) => strongest);
+  const graph = evidenceGraph(claim, distinct.map(({ chain }) => chain));
+  return [graph, html("ol", { class: "rules" }, distinct.map(rule)), open];
 }
 
-function links({ facts, mention }) {
+function links({ facts, mention }, prediction) {
   const found = facts.map((fact) => ({
     from: { id: fact.head, label: fact.head_label },
     to: { id: fact.tail, label: fact.tail_label },
@@ -24,12 +26,12 @@ function links({ facts, mention }) {
   }));
   if (!mention) return found;
   const from = { id: mention.entity, label: mention.entity_label };
-  return [{ from, to: { id: mention.mentioned, label: mention.mentioned_label }, label: "mentions" }, ...found];
+  const link = { from, to: { id: mention.mentioned, label: mention.mentioned_label }, label: "mentions" };
+  return [mention.entity, mention.mentioned].includes(prediction.id) ? [...found, link] : [link, ...found];
 }
 
-function rule(item) {
-  const { rule: pattern, confidence, mention } = item;
-  const sentences = links(item).map(({ from, label, to }) => [
+function rule({ rule: pattern, confidence, mention, chain }) {
+  const sentences = chain.map(({ from, label, to }) => [
     html("b", {}, from.label),
     ` ${label} `,
     html("b", {}, to.label),
