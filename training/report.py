@@ -201,8 +201,9 @@ def _value(value: object) -> str:
         case dict():
             pairs = (f"<dt>{escape(str(name))}</dt><dd>{_value(item)}</dd>" for name, item in value.items())
             return f'<dl class="pairs">{"".join(pairs)}</dl>' if value else "none"
-        case [dict() as first, *_]:
-            rows = [[_value(record.get(name)) for name in first] for record in value]
+        case [dict() as first, *others]:
+            records = [first, *(record for record in others if isinstance(record, dict))]
+            rows = [[_value(record.get(name)) for name in first] for record in records]
             return _table([escape(name) for name in first], rows)
         case [*items]:
             return ", ".join(map(_value, items))
