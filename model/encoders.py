@@ -123,9 +123,8 @@ class ImageEncoder:
         return _unit_rows(torch.cat([self._pool(images[at : at + self._batch_size]) for at in starts]))
 
     def _pool(self, images: Sequence[Image.Image]) -> torch.Tensor:
-        squares = np.stack(
-            [image.resize((self._side, self._side), Image.Resampling.BICUBIC) for image in images]
-        )
+        size = (self._side, self._side)
+        squares = np.stack([np.asarray(image.resize(size, Image.Resampling.BICUBIC)) for image in images])
         pixels = torch.from_numpy(squares).to(self._device).permute(0, 3, 1, 2)
         output = self._model(((pixels / 255 - self._mean) / self._std).to(_dtype(self._device)))
         if isinstance(output, torch.Tensor):

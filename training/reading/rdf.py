@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import polars as pl
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
@@ -73,7 +74,7 @@ class RdfReader:
                 file.seek(0)
             try:
                 # Lenient, since published dumps have IRIs with characters that the standard forbids.
-                for subject, verb, value, _ in parse(file, syntax, lenient=True):
+                for subject, verb, value, _ in parse(cast(BinaryIO, file), syntax, lenient=True):
                     head, predicate = self._id(subject), verb.value
                     if isinstance(value, Literal) and predicate in _FIELDS:
                         self._describe(head, predicate, value)
