@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from mckgc.model import Predictor
@@ -71,16 +70,6 @@ def discover(
     return len(found[0])
 
 
-def unconditional(probability: NDArray[np.float64], chance: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Undoes a prediction's assumption that its query lacks an answer.
-
-    Let the fact be true with probability q, and the query lack some other answer with probability `chance`.
-    The prediction is p = q / (1 - (1 - q)(1 - chance)), so the odds of q are `chance` times the odds of p.
-    """
-    weighted = probability * chance
-    return weighted / np.maximum(weighted + 1 - probability, np.finfo(np.float64).tiny)
-
-
 def _proposals(
     predictor: Predictor, gaps: Gaps, relation_row: int, k: int
 ) -> Iterator[tuple[int, pl.DataFrame]]:
@@ -109,9 +98,9 @@ def _proposals(
             )
             predicted = np.array([one["probability"] for answer in answers for one in answer], np.float64)
             head, tail = (asked, found) if wants_tail else (found, asked)
-            # A missing fact leaves a gap at both ends: asking who was born in a city must not
-            # propose someone who has a birthplace.
-            probability = unconditional(predicted, np.minimum(head_lacks[head], tail_lacks[tail]))
+            # A prediction assumes that its query lacks an answer, and a missing fact leaves a gap at both
+            # ends: asking who was born in a city must not propose someone who has a birthplace.
+            probability = predicted * np.minimum(head_lacks[head], tail_lacks[tail])
             columns = [head, np.full(len(head), relation_row), tail, probability]
             yield len(given), pl.DataFrame(dict(zip(_ROWS, columns, strict=True)), schema=_ROWS)
 

@@ -1,9 +1,8 @@
-import numpy as np
 import polars as pl
 import pytest
 
 from mckgc.model.errors import MckgcError
-from mckgc.training.bulk.discover import MIN_CHANCE, discover, unconditional
+from mckgc.training.bulk.discover import MIN_CHANCE, discover
 from mckgc.training.bulk.gaps import Gaps
 
 
@@ -34,7 +33,7 @@ def every_proposal(predictor):
                     (it.id, given, it.probability) for it in predictor.predict_head(relation, given, k=3)
                 ]
         for head, tail, predicted in proposals:
-            probability = unconditional(predicted, min(head_lacks[head], tail_lacks[tail]))
+            probability = predicted * min(head_lacks[head], tail_lacks[tail])
             best[head, relation, tail] = max(probability, best.get((head, relation, tail), 0))
     return best
 
@@ -68,10 +67,11 @@ def test_filters_by_relation_and_probability_only_delete_rows(predictor, tmp_pat
     assert discovered(predictor, tmp_path, relations=[]).columns == everything.columns
 
 
-def test_unconditional_undoes_the_conditioning():
-    true, other = np.random.default_rng(0).random((2, 100))
-    assert unconditional(true / (1 - (1 - true) * (1 - other)), other) == pytest.approx(true)
-    assert unconditional(np.ones(1), np.zeros(1)) == 0
+def test_most_of_the_first_facts_are_true_ones_that_the_model_lacks(predictor, graph_folder, tmp_path):
+    lines = [(graph_folder / f"{split}.tsv").read_text().splitlines() for split in ("valid", "test")]
+    held_out = {tuple(line.split("\t")) for split in lines for line in split}
+    facts = discovered(predictor, tmp_path, top=50).select("head", "relation", "tail").rows()
+    assert len(held_out.intersection(facts)) >= 35
 
 
 @pytest.mark.parametrize(
