@@ -44,7 +44,9 @@ export function predictionsCard({ info, relations }, { subject, suggestions, ini
     ];
   }
 
-  const meaning = "A probability is measured on held-out facts, so it is a lower bound on being true.";
+  const meaning = info.quality
+    ? "A probability is measured on held-out facts, so it is a lower bound on being true."
+    : "These probabilities have not been checked against held-out facts.";
   card.element.append(html("footer", {}, note(meaning), html("label", {}, showKnown, "Show known facts")));
   ask(initial);
   return card.element;
