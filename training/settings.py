@@ -10,6 +10,9 @@ from mckgc.model.errors import SettingsError
 from mckgc.model.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
 from mckgc.model.queries import describe
 
+ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")
+"""The settings that an update may change."""
+
 
 class TrainSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
