@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from mckgc.model import Predictor
 from mckgc.model.errors import MckgcError, SettingsError
-from mckgc.model.queries import HeadQuery, Options, Query, TailQuery, validate
+from mckgc.model.queries import Options, parse_query, validate
 from mckgc.training.bulk.gaps import Gaps
 from mckgc.training.bulk.output import write_tables
 
@@ -81,11 +81,9 @@ def _proposals(
         worth_asking = np.flatnonzero(chances >= MIN_CHANCE)
         for start in range(0, len(worth_asking), QUERIES_AT_ONCE):
             given = worth_asking[start : start + QUERIES_AT_ONCE]
-            queries: list[Query] = [
-                TailQuery(head=entity_id, relation=relation, k=k)
-                if wants_tail
-                else HeadQuery(relation=relation, tail=entity_id, k=k)
-                for entity_id in (catalog.entity_ids[row] for row in given)
+            slot = "head" if wants_tail else "tail"
+            queries = [
+                parse_query({slot: catalog.entity_ids[row], "relation": relation, "k": k}) for row in given
             ]
             answers = []
             for answer in predictor.answer(queries):

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import orjson
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from mckgc.model.errors import DataError, InvalidRequestError
-from mckgc.model.queries import Options
+from mckgc.model.queries import OptionArguments
 from mckgc.training.reading.columns import TRIPLES, Layout
 from mckgc.training.reading.dialect import read_opening
 from mckgc.training.reading.files import (
@@ -31,7 +31,7 @@ Row = tuple[int, object]
 """The line (in Parquet, the row) counted from 1, and the query's fields or what is wrong with them."""
 
 _LISTS = ("candidates", "exclude", "types")
-_OPTIONS = {name: TypeAdapter[Any](field.annotation) for name, field in Options.model_fields.items()}
+_OPTIONS = {name: TypeAdapter[Any](kind) for name, kind in get_type_hints(OptionArguments).items()}
 
 
 class _QueryLayout(Layout):
