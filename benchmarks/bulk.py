@@ -9,6 +9,7 @@ the server that core and its client another; the client sends prepared bodies an
 import argparse
 import os
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
@@ -16,9 +17,11 @@ from pathlib import Path
 
 import orjson
 import polars as pl
+from tqdm import tqdm
 
 from benchmarks.reading import in_new_process
 from benchmarks.traffic import pinned, sensible_queries
+from mckgc.cli.bulk import load_predictor
 from mckgc.model.queries import MAX_BATCH
 from tests.servers import running_server
 
@@ -35,12 +38,13 @@ def peak_megabytes() -> float:
 def run_command(command: str, bundle: Path, queries: Path, out: Path) -> tuple[int, float, float, float]:
     """Items, seconds, and the peak memory once loaded and at the end."""
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    from mckgc.model import Predictor
     from mckgc.training.bulk.discover import discover
     from mckgc.training.bulk.export import export_embeddings
     from mckgc.training.bulk.predict import predict_file
 
-    predictor = Predictor.load(bundle, device="cpu")
+    # tqdm's own lock is a semaphore, which would outlive this process and be reported as leaked.
+    tqdm.set_lock(threading.RLock())
+    predictor = load_predictor(argparse.Namespace(bundle=bundle, out=out, device="cpu"))
     loaded, started = peak_megabytes(), time.perf_counter()
     if command == "predict":
         outcome = predict_file(predictor, queries, out, progress=False)
@@ -58,7 +62,7 @@ def make_queries(bundle: Path, count: int) -> list[dict[str, str]]:
 
     predictor = Predictor.load(bundle, device="cpu")
     ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
-    pairs = islice(cycle(sensible_queries(predictor.facts.triples, count)), count)
+    pairs = islice(cycle(sensible_queries(predictor.triples, count)), count)
     return [{"head": ids[head], "relation": relations[relation]} for head, relation in pairs]
 
 

@@ -1,5 +1,6 @@
 """What `predict`, `discover` and `export` share."""
 
+import gc
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -31,7 +32,10 @@ def load_predictor(arguments: Namespace, *inputs: Path) -> "Predictor":
 
     from mckgc.model import Predictor
 
-    return Predictor.load(arguments.bundle, device=arguments.device)
+    predictor = Predictor.load(arguments.bundle, device=arguments.device)
+    # Answers are many small dicts, and each full collection that they set off would walk all of torch.
+    gc.freeze()
+    return predictor
 
 
 def report_written(arguments: Namespace, what: str) -> None:
