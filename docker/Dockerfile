@@ -3,7 +3,7 @@
 #   docker build -f docker/Dockerfile -t mckgc:gpu --build-arg HARDWARE=gpu .
 ARG HARDWARE=cpu
 
-FROM python:3.12-slim-bookworm AS cpu
+FROM python:3.11-slim-bookworm AS cpu
 ENV TORCH_BUILD=cpu FAISS_EXTRA=faiss-cpu
 
 # faiss-gpu needs CUDA 12 and the default torch is built for CUDA 13, so torch comes from PyTorch's
