@@ -28,7 +28,9 @@ def render_summary(summary: Summary, bundle: Path, *, notes: bool) -> str:
     if measured:
         rows = [[name, *_cells(metrics)] for name, metrics in measured.items()]
         lines += [f"Measured on: {summary.measured_on}", _table([["", *_COLUMNS], *rows])]
-    lines += [f"Note: {note}" for note in summary.notes if notes]
+    if notes:
+        lines += [f"Warning: {warning}" for warning in summary.checks["warnings"]]
+        lines += [f"Note: {note}" for note in summary.notes]
     lines.append(f"Wrote {bundle} in {summary.seconds:.0f} s. Its report is {bundle / 'report.html'}")
     return "\n".join(lines)
 
