@@ -97,7 +97,7 @@ def running_plain(bundle: Path, redis_url: str, seconds: int) -> Iterator[Target
 
 def named_queries(predictor: Predictor, count: int, *, of_heads: bool = False) -> list[tuple[str, str]]:
     """(entity id, relation id): the head to ask about, or with `of_heads` the tail."""
-    triples = predictor.facts.triples[:, ::-1] if of_heads else predictor.facts.triples
+    triples = predictor.triples[:, ::-1] if of_heads else predictor.triples
     entities, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
     return [(entities[entity], relations[relation]) for entity, relation in sensible_queries(triples, count)]
 
@@ -130,10 +130,10 @@ def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
     """Requests for every other route and option, to be sent with the caches off."""
     catalog = predictor.catalog
     pairs, reverse = named_queries(predictor, count), named_queries(predictor, count, of_heads=True)
-    step = max(1, len(predictor.facts.triples) // count)
+    step = max(1, len(predictor.triples) // count)
     facts = [
         {"head": catalog.entity_ids[h], "relation": catalog.relation_ids[r], "tail": catalog.entity_ids[t]}
-        for h, r, t in predictor.facts.triples[::step].tolist()
+        for h, r, t in predictor.triples[::step].tolist()
     ]
     triples = [
         {"head": h, "relation": r, "tail": fact["tail"]} for (h, r), fact in zip(pairs, facts, strict=False)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, cast
 
 import httptools
@@ -61,25 +61,28 @@ async def offer(
     judge: Judge,
     *,
     rate: float,
-    seconds: float,
+    until: Awaitable[object],
     connections: int,
-) -> None:
-    """A request that falls due while every connection is waiting is not sent."""
+) -> float:
+    """Returns how many seconds it sent for. A request that finds no idle connection is not sent."""
     loop = asyncio.get_running_loop()
     idle: deque[_Connection] = deque()
     opened = [
         (await loop.create_connection(lambda: _Connection(idle, judge), "127.0.0.1", port))[1]
         for _ in range(connections)
     ]
-    started, offered = time.monotonic(), 0
-    while (elapsed := time.monotonic() - started) < seconds:
-        due = int(elapsed * rate) - offered
+    started, offered, ending = time.monotonic(), 0, asyncio.ensure_future(until)
+    while not ending.done():
+        due = int((time.monotonic() - started) * rate) - offered
         offered += due
         for _ in range(min(due, len(idle))):
             idle.popleft().send(*next(requests))
         await asyncio.sleep(0.001)
+    seconds = time.monotonic() - started
     while any(connection.waiting for connection in opened) and time.monotonic() < started + seconds + 30:
         await asyncio.sleep(0.05)
     for connection in opened:
         connection.transport.close()
     await asyncio.sleep(0.05)
+    await ending
+    return seconds

@@ -33,7 +33,7 @@ def create_app(bundle: Path, redis_url: str) -> FastAPI:
     entity_rows = {entity_id: row for row, entity_id in enumerate(ids)}
     relation_rows = {relation_id: row for row, relation_id in enumerate(predictor.catalog.relation_ids)}
     known_tails: dict[tuple[int, int], set[int]] = {}
-    for head, relation, tail in zip(*predictor.facts.triples.T.tolist(), strict=True):
+    for head, relation, tail in zip(*predictor.triples.T.tolist(), strict=True):
         known_tails.setdefault((head, relation), set()).add(tail)
     index = faiss.IndexFlatIP(vectors.shape[1])
     index.add(vectors)

@@ -84,7 +84,7 @@ class Referee:
         catalog = predictors[0].catalog
         self.queries = [
             TailQuery(head=catalog.entity_ids[head], relation=catalog.relation_ids[relation])
-            for head, relation in sensible_queries(predictors[0].facts.triples, QUERIES)
+            for head, relation in sensible_queries(predictors[0].triples, QUERIES)
         ]
         self.versions = [predictor.version for predictor in predictors]
         self._expected = {
@@ -149,6 +149,7 @@ class Faults:
         for fraction, event in sorted(events, key=lambda each: each[0]):
             time.sleep(max(0, started + fraction * seconds - time.monotonic()))
             event()
+        time.sleep(max(0, started + seconds - time.monotonic()))
 
     def count_server_errors(self, replica: Server) -> None:
         """From the replica itself: nginx would hide a 503 by trying the other."""
@@ -190,15 +191,17 @@ async def soak(port: int, referee: Referee, faults: Faults, seconds: float) -> l
     requests = referee.requests()
     for _ in ("warm up", "measure"):
         referee.outcomes.clear()
-        await offer(port, requests, referee.judge, rate=1e6, seconds=CAPACITY_SECONDS, connections=64)
-    capacity = referee.outcomes["right"] / CAPACITY_SECONDS
+        pause = asyncio.sleep(CAPACITY_SECONDS)
+        elapsed = await offer(port, requests, referee.judge, rate=1e6, until=pause, connections=64)
+    capacity = referee.outcomes["right"] / elapsed
     referee.outcomes.clear()
-    await asyncio.gather(
-        offer(port, requests, referee.judge, rate=2 * capacity, seconds=seconds, connections=CONNECTIONS),
-        asyncio.to_thread(faults.run, seconds),
+    # Where reloads are slow the faults fall behind their schedule, and the load lasts as long as they do.
+    suffering = asyncio.to_thread(faults.run, seconds)
+    elapsed = await offer(
+        port, requests, referee.judge, rate=2 * capacity, until=suffering, connections=CONNECTIONS
     )
     faults.count_server_errors(faults.replicas[0])
-    outcomes, sent = referee.outcomes, referee.outcomes.total() / seconds
+    outcomes, sent = referee.outcomes, referee.outcomes.total() / elapsed
     sizes = [size / 2**20 for size in faults.memory]
     # The first quarter is left out: caches fill, and both models' code paths are first run.
     quarter = len(sizes) // 4
@@ -206,7 +209,7 @@ async def soak(port: int, referee: Referee, faults: Faults, seconds: float) -> l
     redis_up = faults.replicas[0].metric("mckgc_redis_up")
     return [
         ("Capacity, requests a second", f"{capacity:,.0f}", capacity > 0),
-        ("Sent, requests a second", f"{sent:,.0f}", sent >= MIN_OVERLOAD * capacity),
+        (f"Sent a second, for {elapsed:.0f} s", f"{sent:,.0f}", sent >= MIN_OVERLOAD * capacity),
         ("Right answers", f"{outcomes['right']:,}", outcomes["right"] > 0),
         ("Refused with 429", f"{outcomes['refused']:,}", outcomes["refused"] > 0),
         ("Wrong answers", f"{outcomes['wrong']:,}", not outcomes["wrong"]),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,6 +14,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from mckgc.model.errors import InvalidRequestError, MckgcError
+from mckgc.model.release import RELEASE
 from mckgc.model.results import Info
 from mckgc.service.engine import Engine
 from mckgc.service.errors import (
@@ -26,7 +26,7 @@ from mckgc.service.errors import (
 )
 from mckgc.service.keys import Keys
 from mckgc.service.openapi import DESCRIPTION, KEYED, build_schema, failures
-from mckgc.service.routes import MAX_NESTING
+from mckgc.service.routes import MAX_NESTING, MAX_VALUES
 
 EXPLORER = Path(__file__).parent / "explorer"
 
@@ -85,6 +85,7 @@ def info(engine: TheEngine) -> Info:
     described = engine.model.predictor.info()
     limits = {
         "body_bytes": engine.settings.max_body_bytes,
+        "body_values": MAX_VALUES,
         "nesting": MAX_NESTING,
         "queue": engine.settings.max_queue,
         "heavy_queue": engine.max_heavy_queue,
@@ -140,7 +141,7 @@ async def _report(request: Request, error: Exception) -> Response:
 def create_app(engine: Engine) -> FastAPI:
     app = FastAPIOffline(
         title="MCKGC",
-        version=version("mckgc"),
+        version=RELEASE,
         description=DESCRIPTION,
         redoc_url=None,
         redirect_slashes=False,

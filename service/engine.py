@@ -6,13 +6,13 @@ import logging
 import time
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from mckgc.model import queries
 from mckgc.model.errors import BundleError, MckgcError
+from mckgc.model.release import RELEASE
 from mckgc.service.board import MAX_ERROR_BYTES, Board
 from mckgc.service.cache import MemoryCache
 from mckgc.service.errors import InternalError, NotReadyError
@@ -164,7 +164,7 @@ class Engine:
             self._state.loaded_at = started
             self.metrics.load(ok=False)
             raise failure from None
-        namespace = f"{predictor.version}:{version('mckgc')}:{predictor.index_kind}"
+        namespace = f"{predictor.version}:{RELEASE}:{predictor.index_kind}"
         unchanged = self._model is not None and self._model.namespace == namespace
         cache = self.model.cache if unchanged else MemoryCache(int(self.settings.cache_mb * MEBIBYTE))
         self._model = Model(predictor, namespace, cache)
@@ -197,16 +197,15 @@ class Engine:
             raise BundleError(f"{cause} (the previous model is still serving{where})")
         return self.model.predictor.version
 
-    async def follow_reloads(self) -> None:
-        while True:
-            await asyncio.sleep(TICK_SECONDS)
-            if self._board.reload_asked_at > self._state.loaded_at:
-                try:
-                    await self.load()
-                except MckgcError as error:
-                    logger.error("Reload refused", extra={"fields": {"cause": str(error)}})
-                # A model held only by reference cycles would otherwise linger, with its arrays.
-                gc.collect()
+    async def catch_up(self) -> None:
+        """Reload, if that has been asked for since the last load began."""
+        while self._board.reload_asked_at > self._state.loaded_at:
+            try:
+                await self.load()
+            except MckgcError as error:
+                logger.error("Reload refused", extra={"fields": {"cause": str(error)}})
+            # A model held only by reference cycles would otherwise linger, with its arrays.
+            gc.collect()
 
     def tick(self) -> None:
         for lane in self._lanes.values():

@@ -26,8 +26,8 @@ PartT = TypeVar("PartT", BatchResults, Scores)
 RETRIED_STATUSES = (429, 502, 503, 504)
 FIRST_BACKOFF_SECONDS = 0.1
 MAX_WAIT_SECONDS = 60
-MAX_PART_BYTES = 2**20
-"""Well inside the default limit on a body."""
+MAX_PART_BYTES = 2**19
+"""Inside the default limits on a body's bytes and values."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, get_args
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from mckgc.model import queries
@@ -94,7 +95,7 @@ def _operation(route: Route) -> dict[str, Any]:
 
 def build_schema(fastapi_schema: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     document = fastapi_schema()
-    models = [Failure, *(route.result for route in ROUTES)]
+    models: list[type[BaseModel]] = [Failure, *(route.result for route in ROUTES)]
     models += [route.request for route in ROUTES if route.method == "POST"]
     _, definitions = models_json_schema([(model, "validation") for model in models], ref_template=_REFERENCE)
     schemas = document["components"]["schemas"] | definitions["$defs"]

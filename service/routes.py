@@ -7,10 +7,12 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ValidationError
 
 from mckgc.model import queries, results
-from mckgc.model.errors import InvalidRequestError
+from mckgc.model.errors import InvalidRequestError, TooLargeError
 
 MAX_NESTING = 200
 """Where pydantic's JSON parser stops."""
+MAX_VALUES = 300_000
+"""Millions of tiny values would hold the event loop for a second, and swell to 25 times their size."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +26,8 @@ class Route:
 
     def parse(self, payload: bytes) -> queries.Request:
         """A POST's body or a GET's query string, validated."""
+        if len(payload) > MAX_VALUES and sum(map(payload.count, (b",", b"[", b"{"))) > MAX_VALUES:
+            raise TooLargeError(f"the body has over {MAX_VALUES:,} values; send it in parts")
         try:
             if self.method == "POST":
                 return self.request.model_validate_json(payload)

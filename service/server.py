@@ -68,6 +68,7 @@ class Supervisor:
         self._board = board
         self._processes: dict[int, BaseProcess] = {}
         self._start_at = dict.fromkeys(range(settings.workers), 0.0)
+        self._replaced: set[int] = set()
         self._stopping = False
 
     def run(self) -> None:
@@ -100,21 +101,23 @@ class Supervisor:
             if process.is_alive() or self._stopping:
                 continue
             state = states[worker]
-            cause = state.error.decode(errors="ignore")
+            cause = "" if state.serving else state.error.decode(errors="ignore")
             if not state.version:
                 raise BundleError(cause or f"a worker ended with status {process.exitcode} while loading")
             logger.error("A worker died", extra={"fields": {"status": process.exitcode, "cause": cause}})
             del self._processes[worker]
             pause = 0 if state.serving or process.exitcode == 0 else RESTART_AFTER_FAILED_LOAD_SECONDS
             self._start_at[worker] = time.monotonic() + pause
+            self._replaced.add(worker)
             state.serving = False
         self._converge()
 
     def _converge(self) -> None:
         """A replacement reads the bundle as it now is. If that is a newer one, the others follow it."""
-        serving = [state for state in self._board.states if state.serving]
-        settled = all(state.loaded_at >= self._board.reload_asked_at and not state.error for state in serving)
-        if settled and len({state.version for state in serving}) > 1:
+        states = self._board.states
+        back = {worker for worker in self._replaced if states[worker].serving}
+        self._replaced -= back
+        if back and len({state.version for state in states if state.serving}) > 1:
             self._board.ask_for_reload()
 
     def _drain(self) -> None:

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 # Longer than a proxy's usual 60, so that the proxy is the one to close an idle connection.
 KEEP_ALIVE_SECONDS = 75
 # How long a heavy lane's Python may keep the interpreter from a light one. The default is 5 ms.
-SWITCH_INTERVAL_SECONDS = 0.001
+SWITCH_INTERVAL_SECONDS = 0.0005
 # A batch's answers are thousands of short-lived dicts, which would set off a collection every 700.
 GC_THRESHOLD = 20_000
 
@@ -87,11 +87,14 @@ async def _serve(
     async def keep_model_current() -> None:
         if not replacement:
             await engine.load()
-        await engine.follow_reloads()
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            await engine.catch_up()
 
     if replacement:
         # The other workers are answering, so this one takes no connection until it can too.
         await engine.load()
+        await engine.catch_up()
     loading = asyncio.create_task(keep_model_current())
     serving = asyncio.create_task(server.serve([listener]))
     supervisor = multiprocessing.parent_process()

@@ -201,12 +201,13 @@ def test_the_stated_limits_are_the_real_ones(server):
         "k": ("/predict/tail", lambda n: json.dumps(QUERY | {"k": n})),
         "list_length": ("/predict/tail", lambda n: json.dumps(QUERY | {"exclude": ["city1"] * n})),
         "batch": ("/predict/batch", lambda n: json.dumps({"queries": [QUERY] * n})),
+        "body_values": ("/predict/batch", lambda n: json.dumps({"queries": [[0] * (n - 2)]})),
         "nesting": ("/predict/batch", nested),
         "body_bytes": ("/predict/tail", lambda n: json.dumps(QUERY).ljust(n)),
     }
     for name, (path, body) in bodies.items():
         statuses = [server.http.post(path, content=body(limits[name] + over)).status_code for over in (0, 1)]
-        assert statuses == [200, 413 if name == "body_bytes" else 422], name
+        assert statuses == [200, 413 if name.startswith("body") else 422], name
 
 
 def test_a_body_announced_as_too_large_is_refused_before_it_is_sent(server):

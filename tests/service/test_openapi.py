@@ -2,6 +2,8 @@ import re
 import subprocess
 import sys
 
+from browsers import running_chromium, watched_page
+
 from mckgc.service.routes import ROUTES
 
 EXAMPLE_IDS = {"lisbon": "person1", "portugal": "city1", "located_in": "lives_in", "capital": "knows"}
@@ -37,9 +39,9 @@ def test_every_route_is_described_with_examples(server):
     assert all(schemas[route.request.__name__]["examples"] for route in ROUTES if route.method == "POST")
 
 
-def test_the_docs_page_loads_nothing_from_elsewhere(server):
-    page = server.http.get("/docs").text
-    assert "://" not in page
-    assets = re.findall(r'(?:src|href)="(.*?)"', page)
-    assert len(assets) >= 2
-    assert {server.http.get(asset).status_code for asset in assets} == {200}
+def test_the_docs_page_draws_every_route_with_nothing_from_elsewhere(server):
+    with running_chromium() as browser, watched_page(browser, server.url) as page:
+        page.goto(f"{server.url}/docs")
+        page.get_by_text(ROUTES[0].summary).click()
+        page.get_by_text('"located_in"').first.wait_for()
+        assert page.locator(".opblock").count() == len(server.http.get("/openapi.json").json()["paths"])
