@@ -9,13 +9,13 @@ from mckgc.model import queries
 from mckgc.model.catalog import Catalog, Names
 from mckgc.model.errors import InvalidRequestError, MckgcError
 from mckgc.model.evidence.explain import Explainer
-from mckgc.model.facts import are_in
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.lookups import Lookups
 from mckgc.model.newcomers import Newcomers
 from mckgc.model.queries import HeadQuery, NewEntity, Options, RelationQuery, Request, ScoreRequest, TailQuery
 from mckgc.model.ranking import Question, Ranker, Selection, Subject
 from mckgc.model.relation_ranking import RelationRanker
+from mckgc.model.rows import are_in
 from mckgc.model.standing import Scored
 
 Json = dict[str, Any]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 
 from mckgc.model.errors import UnknownEntityError, UnknownRelationError, UnknownTypeError
-from mckgc.model.facts import Rows
+from mckgc.model.rows import Rows
 
 # Suggestions are sought among this many neighbours in id order, so a wrong id costs the same on any graph.
 SUGGESTION_WINDOW = 1_000

@@ -7,9 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mckgc.model.facts import Floats
 from mckgc.model.modality import Modality, ModalityName
 from mckgc.model.network import Fusion, Inputs, Network
+from mckgc.model.rows import Floats, Rows, degrees
 
 ROWS_AT_ONCE = 4096
 
@@ -20,6 +20,7 @@ class Embedder:
         network: Network,
         structure: Tensor,
         modalities: Mapping[ModalityName, Modality],
+        triples: Rows,
         dtype: torch.dtype = torch.float32,
     ) -> None:
         """Everything follows `structure` to its device."""
@@ -27,8 +28,12 @@ class Embedder:
         self.network = network.to(self.device)
         self.structure = structure
         self.features = [torch.from_numpy(each.vectors).to(self.device) for each in modalities.values()]
-        present = [np.ones(len(structure), np.bool_), *(each.present for each in modalities.values())]
-        self.present = torch.from_numpy(np.stack(present)).to(self.device)
+        present = np.stack(
+            [degrees(triples, len(structure)) > 0, *(each.present for each in modalities.values())]
+        )
+        # An entity without facts has no structure to learn, so its text and image speak for it if it has any.
+        present[0] |= ~present.any(0)
+        self.present = torch.from_numpy(present).to(self.device)
 
     def rows(self, rows: NDArray[np.integer]) -> Tensor:
         return torch.from_numpy(rows.astype(np.int64)).to(self.device, non_blocking=True)

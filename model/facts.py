@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Rows = NDArray[np.int32]
-Floats = NDArray[np.float32]
+from mckgc.model.rows import Rows, both_directions
 
 
 class Edges(NamedTuple):
@@ -23,13 +21,6 @@ class Edges(NamedTuple):
     first_target: Rows
     """(groups + 1,)"""
     targets: Rows
-
-
-def both_directions(triples: Rows) -> Rows:
-    """(2n, 3) of entity, directed relation, answer: every tail query, then every head query."""
-    head, relation, tail = triples.T
-    forward, backward = (head, 2 * relation, tail), (tail, 2 * relation + 1, head)
-    return np.concatenate([np.stack(forward, 1), np.stack(backward, 1)]).astype(np.int32)
 
 
 def build_edges(triples: Rows, entities: int) -> Edges:
@@ -79,16 +70,3 @@ def relations_between(edges: Edges, entity: int, other: int) -> Rows:
             found[count] = edges.relation[group]
             count += 1
     return found[:count]
-
-
-def degrees(triples: Rows, entities: int) -> Rows:
-    return np.bincount(triples[:, ::2].ravel(), minlength=entities).astype(np.int32)
-
-
-def are_in(rows: Rows, sorted_rows: Rows) -> NDArray[np.bool_]:
-    """As `np.isin`, in a time that does not grow with `sorted_rows`."""
-    return sorted_rows.searchsorted(rows, "right") > sorted_rows.searchsorted(rows)
-
-
-class Facts(NamedTuple):
-    triples: Rows

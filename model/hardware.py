@@ -1,8 +1,14 @@
 """Which device and which number formats this machine is fast at."""
 
+import ctypes
+import platform
+
 import torch
 
 from mckgc.model.errors import SettingsError
+
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
@@ -31,3 +37,11 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 def has_int8_products() -> bool:
     """Without AVX-512 VNNI, torch multiplies int8 matrices in a plain scalar loop."""
     return bool(torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported())  # type: ignore[no-untyped-call]
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large freed blocks back to the system, and faulting them in again costs a tenth of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 256 << 20)

@@ -18,8 +18,8 @@ from mckgc.model.modality import ModalityName
 
 Space = Literal["euclidean", "hyperbolic", "spherical"]
 
-INITIAL_SCALE = 1e-3
 ABSENT_LOGIT = -1e4
+NORM_EPSILON = 1e-5
 
 
 class Architecture(BaseModel):
@@ -90,7 +90,7 @@ class Network(nn.Module):
         self.log_curvature = nn.Parameter(torch.zeros(2))
         # Near ones, not at them: where r = 1 the spaces coincide and the curvatures get no gradient.
         self.interaction = nn.Parameter(1 + 0.05 * torch.randn(2 * architecture.relations, width))
-        self.relation = nn.Parameter(INITIAL_SCALE * torch.randn(2 * architecture.relations, width))
+        self.relation = nn.Parameter(0.2 * torch.randn(2 * architecture.relations, width))
 
     def curvature(self, space: Space) -> Tensor:
         """Its magnitude. Dividing by D measures embeddings by their RMS, which keeps tan off its pole."""
@@ -106,6 +106,7 @@ class Network(nn.Module):
                 structure.shape[1:],
                 self.alignment_gain[side].to(dtype),
                 self.alignment_bias[side].to(dtype),
+                NORM_EPSILON,
             )
             for side, vectors in enumerate(features)
         ]

@@ -13,15 +13,15 @@ from mckgc.model.errors import InvalidRequestError
 from mckgc.model.evidence.links import SIMILAR, lookalikes, word_links
 from mckgc.model.evidence.tables import Tables, directions
 from mckgc.model.evidence.words import index_words
-from mckgc.model.facts import Edges, Floats, Rows, build_edges
+from mckgc.model.facts import Edges
 from mckgc.model.images import open_image
 from mckgc.model.index.choice import exact_index
 from mckgc.model.index.search import Index
-from mckgc.model.modality import Modality, ModalityName
-from mckgc.model.network import Inputs, complex_product
-from mckgc.model.precomputed import feature_directions
+from mckgc.model.modality import ModalityName
+from mckgc.model.network import Inputs
 from mckgc.model.queries import NewEntity
 from mckgc.model.ranking import Ranker, Subject
+from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import quantise
 
 # With a fact or two, an entity's embedding is about this share of an average one's length.

@@ -6,7 +6,6 @@ Mapping them is what makes a restart quick, and lets the workers of a service sh
 import logging
 import shutil
 from collections.abc import Callable
-from importlib.metadata import version as software_version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +17,10 @@ from mckgc.model.cache_folder import cache_folder
 from mckgc.model.embedder import Embedder
 from mckgc.model.errors import BundleError
 from mckgc.model.evidence.tables import Directions, Tables, directions
-from mckgc.model.facts import Edges, Floats, build_edges, degrees
+from mckgc.model.facts import Edges, build_edges
 from mckgc.model.modality import Modality
+from mckgc.model.release import RELEASE
+from mckgc.model.rows import Floats, degrees
 from mckgc.model.storage import Arrays, flatten, map_arrays, pick, replacing_folder, save_arrays
 from mckgc.model.trained import TrainedModel
 from mckgc.model.vectors import Codes, quantise
@@ -39,7 +40,7 @@ def cached_arrays(name: str, version: str | None, compute: Callable[[], Arrays])
     if version is None:
         return compute()
     root = cache_folder() / "precomputed"
-    folder = root / f"{version}-{software_version('mckgc')}-{name}"
+    folder = root / f"{version}-{RELEASE}-{name}"
     arrays = None
     try:
         root.mkdir(parents=True, exist_ok=True)
@@ -87,8 +88,10 @@ def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> 
         edges = build_edges(np.concatenate([model.triples, model.mined.links]), entities)
         embeddings = embedder.candidates()
         codes = quantise(embeddings)
-        if not np.isfinite(codes.norm).all():
-            raise BundleError("the model's embeddings are not finite numbers, so it cannot rank")
+        if not (
+            np.isfinite(codes.norm).all() and all(p.isfinite().all() for p in model.network.parameters())
+        ):
+            raise BundleError("the model's weights are not finite numbers, so it cannot rank")
         text, image = (feature_directions(model.modalities.get(name), entities) for name in ("text", "image"))
         arrays = {"embeddings": embeddings, "degree": degrees(model.triples, entities)}
         return arrays | flatten(codes=codes, edges=edges, text=text, image=image)

@@ -1,7 +1,6 @@
 """A bundle, ready to answer in this process."""
 
 from collections.abc import Iterable, Sequence
-from importlib.metadata import version as software_version
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, Unpack
 
@@ -12,12 +11,13 @@ from mckgc.model.answering import Answer, Answerer
 from mckgc.model.bundle import Bundle, read_bundle
 from mckgc.model.catalog import Catalog
 from mckgc.model.errors import MckgcError
-from mckgc.model.facts import Facts, Floats
 from mckgc.model.hardware import choose_device
 from mckgc.model.images import MAX_PIXELS
 from mckgc.model.index.choice import IndexChoice
 from mckgc.model.queries import BatchRequest, NewEntity, OptionArguments, Query, Request, validate
 from mckgc.model.ranking import Ranker
+from mckgc.model.release import RELEASE
+from mckgc.model.rows import Floats
 
 ResultT = TypeVar("ResultT", bound=BaseModel)
 Given = str | NewEntity | dict[str, Any]
@@ -30,7 +30,7 @@ class Predictor:
         model, self.version, self._summary = bundle
         self.ranker = Ranker(model, choose_device(device), index, self.version)
         self.catalog = Catalog(model.entities, model.relations)
-        self.facts = Facts(model.triples)
+        self.triples = model.triples
         self.embeddings: Floats = self.ranker.embeddings
         self.relation_embeddings: Floats = model.network.relation.detach().cpu().numpy()
         self.index_kind = self.ranker.index.kind
@@ -111,7 +111,7 @@ class Predictor:
         quality = evaluation and {name: value for name, value in evaluation.items() if name != "by_relation"}
         return results.Info(
             model=self.version,
-            software=software_version("mckgc"),
+            software=RELEASE,
             entities=len(model.entities),
             relations=len(model.relations),
             facts=len(model.triples),

@@ -14,13 +14,14 @@ from mckgc.model.calibration import TOP, describe_query
 from mckgc.model.embedder import Embedder
 from mckgc.model.evidence.features import BY_EMBEDDING, gather
 from mckgc.model.evidence.tables import Tables
-from mckgc.model.facts import Floats, Rows, answers, are_in, build_edges, relations_between
+from mckgc.model.facts import answers, build_edges, relations_between
 from mckgc.model.index.choice import IndexChoice, exact_index, open_index
 from mckgc.model.index.search import NO_ROWS, Hits, Search
 from mckgc.model.network import Inputs
 from mckgc.model.precomputed import precompute
-from mckgc.model.query_vectors import query_vectors
+from mckgc.model.query_vectors import QueryVectors
 from mckgc.model.reranker import compress, rerank_scores
+from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.model.standing import Scored, Standing
 from mckgc.model.trained import TrainedModel
 from mckgc.model.vectors import inner_products
@@ -71,11 +72,10 @@ class Ranker:
     ) -> None:
         """With the model's `version`, what is precomputed is kept in the cache folder."""
         self.model = model
-        self.embedder = Embedder(
-            model.network, torch.from_numpy(model.structure).to(device), model.modalities
-        )
+        structure = torch.from_numpy(model.structure).to(device)
+        self.embedder = Embedder(model.network, structure, model.modalities, model.triples)
         self.embeddings, self.codes, self.tables = precompute(model, self.embedder, version)
-        self._query_vectors = query_vectors(self.embedder)
+        self._query_vectors = QueryVectors(self.embedder)
         self.exact = exact_index(self.embeddings, self.codes, device)
         self.index = open_index(index, self.exact, self.embeddings, device, version, self._sample_searches)
         self._removed = build_edges(model.removed, len(model.entities)) if len(model.removed) else None

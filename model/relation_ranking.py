@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from mckgc.model.calibration import describe_query
 from mckgc.model.evidence.features import RELATION_FEATURES
-from mckgc.model.facts import Floats, Rows, are_in, relations_between
+from mckgc.model.facts import relations_between
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.query_vectors import rotate
 from mckgc.model.ranking import Ranker, Selection, Subject
+from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.model.standing import Scored, Standing
 
 FEATURES = 8

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mckgc.model.evidence import features as columns
-from mckgc.model.facts import Floats
+from mckgc.model.rows import Floats
 
 
 class Reranker(NamedTuple):

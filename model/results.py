@@ -137,7 +137,7 @@ class Entity(EntityName):
     model: str
     text: str | None
     image: str | None = Field(description="A thumbnail, as a `data:` URL.")
-    degree: int = Field(description="How many facts it is part of.")
+    degree: int = Field(description="Its facts as head plus its facts as tail.")
     embedding: list[float] | None = None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mckgc.model.calibration import log_odds, probabilities
-from mckgc.model.facts import Floats, Rows, are_in
+from mckgc.model.rows import Floats, Rows, are_in
 
 Doubles = NDArray[np.float64]
 

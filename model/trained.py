@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from mckgc.model.calibration import Calibrations
 from mckgc.model.evidence.tables import Mined
-from mckgc.model.facts import Rows
 from mckgc.model.modality import Modality, ModalityName
 from mckgc.model.network import Network
 from mckgc.model.reranker import Reranker
+from mckgc.model.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class TrainedModel:
     structure: NDArray[np.float16]
     """(entities, D): the learned structural embeddings."""
     squared_gradients: NDArray[np.float32]
-    """Adagrad's sum for each entity and then each directed relation, from which `update` goes on."""
+    """The mean of Adagrad's sums for each entity and then each directed relation, from which `update` goes on."""
     mined: Mined
     reranker: Reranker | None
     calibrations: Calibrations

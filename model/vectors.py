@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from mckgc.model.facts import Floats, Rows
+from mckgc.model.rows import Floats, Rows
 
 Bytes = NDArray[np.int8]
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from mckgc.model.calibration import MAX_LOG_SLOPE, TOP, share_terms, uncalibrated
-from mckgc.model.facts import Floats, Rows, are_in
 from mckgc.model.ranking import Ranker, Selection
 from mckgc.model.relation_ranking import RelationRanker, embedding_mix
+from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.model.standing import Doubles, Standing
 from mckgc.training.evaluation import distinct_queries
 from mckgc.training.reranking import Groups

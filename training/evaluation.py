@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from mckgc.model.bundle import read_bundle
 from mckgc.model.errors import DataError
-from mckgc.model.facts import Edges, Rows, answers, are_in, both_directions, build_edges
+from mckgc.model.facts import Edges, answers, build_edges
 from mckgc.model.hardware import choose_device
 from mckgc.model.ranking import Question, Ranker
+from mckgc.model.rows import Rows, are_in, both_directions
 from mckgc.model.standing import Standing
 from mckgc.model.trained import TrainedModel
 from mckgc.training.graph import Graph, GraphSource

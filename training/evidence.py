@@ -11,9 +11,10 @@ from mckgc.model.evidence.links import SIMILAR, Link, lookalikes, word_links
 from mckgc.model.evidence.rules import Rules
 from mckgc.model.evidence.tables import Mined
 from mckgc.model.evidence.words import Lexicon, WordSets, index_words
-from mckgc.model.facts import Rows, build_edges
+from mckgc.model.facts import build_edges
 from mckgc.model.index.choice import exact_index
 from mckgc.model.modality import Modality, ModalityName
+from mckgc.model.rows import Rows
 from mckgc.model.vectors import quantise
 from mckgc.training.mining import mine_rules, profile_relations
 

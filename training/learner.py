@@ -1,39 +1,53 @@
 """One step of gradient descent on MCKGC. A step touches only the entities that it samples."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from mckgc.model.embedder import Embedder
-from mckgc.model.facts import Rows
-from mckgc.model.hardware import fast_dtype
+from mckgc.model.errors import SettingsError
+from mckgc.model.hardware import fast_dtype, keep_freed_memory
 from mckgc.model.modality import Modality, ModalityName
-from mckgc.model.network import INITIAL_SCALE, Architecture, Network, complex_product, conjugate
+from mckgc.model.network import Architecture, Network, complex_product, conjugate
+from mckgc.model.rows import Rows, degrees
 from mckgc.training.cluster import Cluster
 from mckgc.training.recipe import Recipe
 
+INITIAL_SCALE = 1e-3
+RELATION_RATE = 0.1
+INTERACTION_RATE = 0.01
 DENSE_RATE = 1e-3
 PROJECTION_RATE = 1e-4
 CURVATURE_RATE = 1e-2
-INTERACTION_SHARE = 0.1
+# An entity that is asked about may be new, however many facts those like it have.
+SUBJECT_DROPOUT = 0.05
 
 
 class Weights(NamedTuple):
     network: Network
     structure: Tensor
     squared_gradients: Tensor
-    """Adagrad's sums: one for each entity, then one for each directed relation."""
+    """The mean of Adagrad's sums in each entity's row, and then in each directed relation's."""
 
 
 def initial_weights(
-    architecture: Architecture, entities: int, modalities: Mapping[ModalityName, Modality], seed: int
+    recipe: Recipe, entities: int, relations: int, modalities: Mapping[ModalityName, Modality]
 ) -> Weights:
+    architecture = Architecture(
+        relations=relations,
+        dimension=recipe.dimension,
+        feature_widths={name: each.vectors.shape[1] for name, each in modalities.items()},
+        spaces=tuple(dict.fromkeys(recipe.spaces)),
+        gates=recipe.gates,
+        projection=recipe.projection,
+    )
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.manual_seed(recipe.seed)
         network = Network(architecture)
         structure = torch.randn(entities, 2 * architecture.dimension).mul_(INITIAL_SCALE)
     for mean, modality in zip(network.feature_mean, modalities.values(), strict=True):
@@ -49,9 +63,8 @@ def n3(embeddings: Tensor) -> Tensor:
 
 
 def adagrad(rows: Tensor, gradient: Tensor, sums: Tensor, rate: float) -> None:
-    """In place, with one sum for each row: it learns as well as one for each weight, in half the memory."""
-    sums.add_(torch.linalg.vector_norm(gradient, dim=1).square() / gradient.shape[1])
-    rows.addcmul_(gradient, (sums + 1e-20).rsqrt()[:, None], value=-rate)
+    """In place. One sum for a whole row would halve the memory, and costs a point of MRR on sparse graphs."""
+    rows.addcmul_(gradient, sums.addcmul_(gradient, gradient).rsqrt(), value=-rate)
 
 
 class Learner:
@@ -59,20 +72,25 @@ class Learner:
         self,
         weights: Weights,
         modalities: Mapping[ModalityName, Modality],
+        triples: Rows,
         recipe: Recipe,
         cluster: Cluster,
         shared_layers: bool = True,
     ) -> None:
         """Without `shared_layers`, only entities and relations learn."""
+        keep_freed_memory()
         device = cluster.device
         self.recipe, self.cluster, self._shared_layers = recipe, cluster, shared_layers
         self.embedder = Embedder(
-            weights.network, weights.structure.to(device), modalities, fast_dtype(device)
+            weights.network, weights.structure.to(device), modalities, triples, fast_dtype(device)
         )
-        self.weights = Weights(
-            self.embedder.network, self.embedder.structure, weights.squared_gradients.to(device)
+        self.sums = (weights.squared_gradients.to(device)[:, None] + 1e-20).repeat(
+            1, weights.structure.shape[1]
         )
-        network = self.weights.network.requires_grad_(False)
+        # The fewer facts an entity has, the more its embedding only memorises them. A flat rate that suits
+        # sparse graphs costs dense ones half a point of MRR.
+        self._dropout = recipe.structure_dropout / np.maximum(degrees(triples, len(weights.structure)), 1)
+        network = self.embedder.network.requires_grad_(False)
         dense = [*network.alignment, network.alignment_gain, network.alignment_bias]
         dense += [network.modality_gate, network.space_gate, *network.space_norm.parameters()]
         groups = [
@@ -83,7 +101,7 @@ class Learner:
         groups = [([each for each in group if each.numel()], rate) for group, rate in groups]
         self._optimizers: list[torch.optim.Optimizer] = [
             torch.optim.Adam([{"params": group, "lr": rate} for group, rate in groups], fused=True),
-            torch.optim.Adagrad([network.interaction], INTERACTION_SHARE * recipe.learning_rate),
+            torch.optim.Adagrad([network.interaction], INTERACTION_RATE),
         ]
         self._learned = [
             network.relation,
@@ -93,33 +111,50 @@ class Learner:
         for parameter in self._learned:
             parameter.requires_grad_()
 
+    def weights(self) -> Weights:
+        return Weights(self.embedder.network, self.embedder.structure, self.sums.mean(1))
+
     def state(self) -> dict[str, Any]:
         return {
-            "network": self.weights.network.state_dict(),
-            "structure": self.weights.structure,
-            "squared_gradients": self.weights.squared_gradients,
+            "network": self.embedder.network.state_dict(),
+            "structure": self.embedder.structure,
+            "sums": self.sums,
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.weights.network.load_state_dict(state["network"])
-        self.weights.structure.copy_(state["structure"])
-        self.weights.squared_gradients.copy_(state["squared_gradients"])
+        self.embedder.network.load_state_dict(state["network"])
+        self.embedder.structure.copy_(state["structure"])
+        self.sums.copy_(state["sums"])
         for optimizer, own in zip(self._optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(own)
 
     def sampling_correction(self, queries: Rows) -> Tensor:
         """Minus the log of each entity's chance of being a candidate, so that a step's softmax estimates the full one."""
-        entities = len(self.weights.structure)
+        entities = len(self.embedder.structure)
         share = np.minimum(np.bincount(queries[:, ::2].ravel(), minlength=entities) / len(queries), 1)
         chance = 1 - (1 - share) ** self.recipe.batch_size * (1 - min(1, self.recipe.negatives / entities))
         return torch.from_numpy(-np.log(np.maximum(chance, 1e-9))).to(
             self.cluster.device, self.embedder.dtype
         )
 
-    def _drop_structure(self, present: Tensor, rng: np.random.Generator) -> Tensor:
-        """Entities that have side data are at times shown without structure, as a new one would be."""
-        dropped = self.embedder.rows(rng.random(present.shape[1]) < self.recipe.structure_dropout).bool()
+    def run_epoch(self, queries: Rows, epoch: int, advance: Callable[[int], object] = int) -> float:
+        """The mean loss. An epoch's randomness depends on its number alone, so a resumed run repeats it."""
+        rng = np.random.default_rng([self.recipe.seed, epoch])
+        correction = self.sampling_correction(queries)
+        total = torch.zeros((), device=self.cluster.device)
+        for batch in np.array_split(rng.permutation(queries), -(-len(queries) // self.recipe.batch_size)):
+            total += self.step(batch, correction, rng)
+            advance(len(batch))
+        if not total.isfinite():
+            raise SettingsError("training diverged: the loss is no longer a number. Lower the learning rate.")
+        return float(total) / len(queries)
+
+    def _drop_structure(
+        self, present: Tensor, chances: NDArray[np.float64], rng: np.random.Generator
+    ) -> Tensor:
+        """Entities that have side data are at times shown without structure, as one without facts would be."""
+        dropped = self.embedder.rows(rng.random(len(chances)) < chances).bool()
         return torch.cat([present[:1] & ~(dropped & present[1:].any(0)), present[1:]])
 
     def step(self, batch: Rows, correction: Tensor, rng: np.random.Generator) -> Tensor:
@@ -129,7 +164,7 @@ class Learner:
         and candidates, takes its share of the queries, and applies the summed gradient.
         """
         recipe, cluster, embedder = self.recipe, self.cluster, self.embedder
-        network, structure, sums = self.weights
+        network, structure, sums = embedder.network, embedder.structure, self.sums
         negatives = rng.choice(len(structure), min(len(structure), recipe.negatives), replace=False)
         sampled = np.unique(np.concatenate([batch[:, 0], batch[:, 2], negatives]))
         own = batch[cluster.rank :: cluster.size]
@@ -141,8 +176,12 @@ class Learner:
         inputs = embedder.inputs(rows)
         touched = inputs.vectors[0].requires_grad_()
         aligned = network.align(inputs)
-        candidates = network.fuse_candidates(aligned, self._drop_structure(inputs.present, own_rng))
-        present = self._drop_structure(inputs.present[:, subjects], own_rng)
+        candidates = network.fuse_candidates(
+            aligned, self._drop_structure(inputs.present, self._dropout[sampled], own_rng)
+        )
+        present = self._drop_structure(
+            inputs.present[:, subjects], self._dropout[own[:, 0]] + SUBJECT_DROPOUT, own_rng
+        )
         fused = network.fuse(
             [part.index_select(0, subjects) for part in aligned], present, relations
         ).embedding
@@ -171,8 +210,8 @@ class Learner:
             cluster.add_up([loss, gradient, *(p.grad for p in self._learned if p.grad is not None)])
             for optimizer in self._optimizers:
                 optimizer.step()
-            adagrad(network.relation, network.relation.grad, sums[len(structure) :], recipe.learning_rate)
-            new_rows, new_sums = structure.index_select(0, rows), sums[rows]
+            adagrad(network.relation, network.relation.grad, sums[len(structure) :], RELATION_RATE)
+            new_rows, new_sums = structure.index_select(0, rows), sums.index_select(0, rows)
             adagrad(new_rows, gradient, new_sums, recipe.learning_rate)
             structure.index_copy_(0, rows, new_rows)
             sums.index_copy_(0, rows, new_sums)
@@ -187,10 +226,11 @@ def softmax_loss(
 
     Autograd would make five passes over the score matrix where this makes one.
     """
-    column = answers[:, None]
+    own = torch.arange(len(answers), device=answers.device), answers
     scores = torch.addmm(correction, queries, candidates.T)
     # The answer is a candidate for certain, so it needs no correction.
-    shares = scores.scatter_add_(1, column, -correction[column]).softmax(1)
-    right = shares.gather(1, column)
-    shares.scatter_(1, column, right - 1)
+    scores[own] -= correction[answers]
+    shares = scores.softmax(1)
+    right = shares[own]
+    shares[own] = right - 1
     return -right.float().clamp_min(1e-30).log().sum(), shares @ candidates, shares.T @ queries

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from mckgc.model.evidence.links import Link
 from mckgc.model.evidence.rules import Kind, Rules, walk
 from mckgc.model.evidence.tables import Profile
-from mckgc.model.facts import Edges, Floats, Rows, answers, both_directions, contains
+from mckgc.model.facts import Edges, answers, contains
+from mckgc.model.rows import Floats, Rows, both_directions
 
 Body = tuple[int, ...]
 

@@ -4,11 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mckgc.model.facts import Rows
+from mckgc.model.network import Space
+from mckgc.model.rows import Rows, degrees
 from mckgc.training.settings import TrainSettings
 
-# Beyond this, a table of 256 complex dimensions takes more than a gigabyte.
-HUGE_GRAPH = 500_000
+FACTS_SEEN = 1_000_000
+EPOCHS = (8, 30)
+# Complex dimensions, by the most entities. More always help a little, and cost time and memory in proportion.
+DIMENSIONS = ((5_000, 768), (500_000, 256), (np.inf, 128))
+# Many facts constrain an embedding by themselves; few need small steps and a strong pull toward zero.
+DEGREES = (4, 12, 30)
+BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
 MIN_STEPS_AN_EPOCH = 24
 
 
@@ -24,17 +30,18 @@ class Recipe:
     n3: float
     relation_loss: float
     structure_dropout: float
+    spaces: list[Space]
+    gates: bool
+    projection: bool
 
 
 def choose_recipe(settings: TrainSettings, triples: Rows, entities: int) -> Recipe:
-    degree = 2 * len(triples) / len(np.unique(triples[:, ::2]))
+    degree = 2 * len(triples) / np.count_nonzero(degrees(triples, entities))
     automatic = {
-        "epochs": 20 if len(triples) < 50_000 else 14 if len(triples) < 150_000 else 10,
-        "dimension": 256 if entities < HUGE_GRAPH else 128,
+        "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
+        "dimension": next(dimension for most, dimension in DIMENSIONS if entities <= most),
         "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
-        # Many facts an entity constrain its embedding by themselves, and leave it room to tell relations apart.
-        "n3": float(np.interp(degree, [14, 30], [0.05, 0.01])),
-        "relation_loss": float(np.interp(degree, [14, 30], [0, 0.25])),
+        **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},
     }
     chosen = settings.model_dump(include=set(Recipe.__dataclass_fields__), exclude_none=True)
     return Recipe(**(automatic | chosen))  # type: ignore[arg-type]

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mckgc.model.evidence.features import BY_EMBEDDING, BY_RULES, EMBEDDING, FEATURES
-from mckgc.model.facts import Floats, Rows, are_in
 from mckgc.model.hardware import fast_dtype
 from mckgc.model.ranking import Question, Ranker
 from mckgc.model.reranker import Reranker
+from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.training.evaluation import distinct_queries
 
 FOLDS = 4
@@ -20,7 +20,7 @@ EPOCHS = 10
 MOST_STEPS = 1500
 BATCH = 64
 RATE = 6e-3
-WEIGHT_DECAY = 0.05
+WEIGHT_DECAY = 0.4
 RELATION_DECAY = 1.0
 FEWEST_GROUPS = 100
 LONGEST = BY_EMBEDDING + BY_RULES

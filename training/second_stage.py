@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from mckgc.model.calibration import Calibrations, uncalibrated
-from mckgc.model.facts import Rows
 from mckgc.model.ranking import Ranker
 from mckgc.model.relation_ranking import embedding_mix
 from mckgc.model.reranker import Reranker
+from mckgc.model.rows import Rows
 from mckgc.training.calibrating import calibrate_embedding, calibrate_relations, calibrate_reranked
 from mckgc.training.reranking import FEWEST_GROUPS, collect_groups, fit_reranker
 

@@ -20,7 +20,7 @@ class TrainSettings(BaseModel):
     epochs: int | None = Field(
         None, ge=1, description="The most passes over the facts (default: by graph size)."
     )
-    patience: int = Field(3, ge=1, description="Stop after this many epochs without a better validation MRR.")
+    patience: int = Field(4, ge=1, description="Stop after this many epochs without a better validation MRR.")
     seed: int = Field(
         0, ge=0, lt=2**32, description="The same seed gives the same model on the same machine."
     )
@@ -37,7 +37,7 @@ class TrainSettings(BaseModel):
         description="None at all leaves out the mixed-curvature module.",
     )
     gates: bool = Field(True, description="Learn the fusion weights, instead of taking means.")
-    projection: bool = Field(True, description="Project each modality before fusing (the paper's W′).")
+    projection: bool = Field(False, description="Project each modality before fusing (the paper's W′).")
     dimension: int | None = Field(
         None, ge=4, le=4096, description="Complex dimensions (default: by graph size)."
     )
@@ -45,7 +45,9 @@ class TrainSettings(BaseModel):
     negatives: int = Field(
         1024, ge=0, description="Random candidates in a step, beside the batch's entities."
     )
-    learning_rate: float = Field(0.1, gt=0, description="Adagrad's, for the embeddings.")
+    learning_rate: float | None = Field(
+        None, gt=0, description="Adagrad's, for the entities (default: by the graph's density)."
+    )
     n3: float | None = Field(None, ge=0, description="The weight of N3 (default: by the graph's density).")
     relation_loss: float | None = Field(
         None,
@@ -53,7 +55,10 @@ class TrainSettings(BaseModel):
         description="The weight of predicting a fact's relation (default: by the graph's density).",
     )
     structure_dropout: float = Field(
-        0.2, ge=0, lt=1, description="How often an entity is shown by its text and image alone."
+        0.4,
+        ge=0,
+        lt=0.95,
+        description="How often an entity with one fact is shown by its text and image alone.",
     )
     checkpoint_seconds: float = Field(30, ge=0, description="The least time between checkpoints.")
 

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mckgc.model.errors import DataError
-from mckgc.model.facts import Rows
+from mckgc.model.rows import Rows
 from mckgc.training.checks import CheckReport
 from mckgc.training.graph import Graph
 

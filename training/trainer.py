@@ -12,12 +12,11 @@ import numpy as np
 import torch
 
 from mckgc.model.bundle import write_bundle
-from mckgc.model.facts import Rows
 from mckgc.model.hardware import choose_device
 from mckgc.model.manifest import check_destination
 from mckgc.model.modality import EncoderRef, Modality, ModalityName
-from mckgc.model.network import Architecture
 from mckgc.model.ranking import Ranker
+from mckgc.model.rows import Rows
 from mckgc.model.trained import TrainedModel
 from mckgc.training.calibrating import measure_calibration
 from mckgc.training.checkpoints import Checkpoints, fingerprint
@@ -74,17 +73,9 @@ class _Run:
         valid = valid[np.isin(valid[:, 1], used)]
         facts, valid = facts.copy(), valid.copy()
         facts[:, 1], valid[:, 1] = compact, used.searchsorted(valid[:, 1])
-        architecture = Architecture(
-            relations=len(used),
-            dimension=recipe.dimension,
-            feature_widths={name: each.vectors.shape[1] for name, each in self.modalities.items()},
-            spaces=tuple(dict.fromkeys(self.settings.spaces)),
-            gates=self.settings.gates,
-            projection=self.settings.projection,
-        )
         entities = len(self.graph.entities)
-        start = initial_weights(architecture, entities, self.modalities, recipe.seed)
-        learner = Learner(start, self.modalities, recipe, self.cluster)
+        start = initial_weights(recipe, entities, len(used), self.modalities)
+        learner = Learner(start, self.modalities, facts, recipe, self.cluster)
         fitted = fit(learner, facts, valid, stage, self.checkpoints, self.log.progress)
         return fitted._replace(weights=grow(fitted.weights, entities, used, len(self.graph.relations)))
 

@@ -13,29 +13,28 @@ from tqdm import tqdm
 from mckgc.model.bundle import read_bundle, write_bundle
 from mckgc.model.errors import DataError, SettingsError
 from mckgc.model.evidence.rules import Rules
-from mckgc.model.facts import Rows, both_directions, degrees
 from mckgc.model.hardware import choose_device
 from mckgc.model.manifest import check_destination
 from mckgc.model.modality import Modality, ModalityName
+from mckgc.model.rows import Rows, both_directions, degrees
 from mckgc.model.trained import TrainedModel
-from mckgc.training.checks import check_graph
 from mckgc.training.cluster import Cluster
 from mckgc.training.evaluation import translate
 from mckgc.training.evidence import SideEvidence, mine, side_evidence
 from mckgc.training.features import encode_modality, thumbnails
-from mckgc.training.fitting import frozen, run_epoch, snapshot
+from mckgc.training.fitting import for_bundle
 from mckgc.training.graph import Graph, GraphSource
 from mckgc.training.growth import grow
 from mckgc.training.learner import Learner, Weights
 from mckgc.training.reading import read_graph
-from mckgc.training.recipe import Recipe, choose_recipe
+from mckgc.training.reading.builder import GraphBuilder
+from mckgc.training.recipe import choose_recipe
 from mckgc.training.report import render_report
-from mckgc.training.settings import load_settings
+from mckgc.training.settings import ADJUSTABLE, load_settings
 from mckgc.training.splits import NO_FACTS, among, union, without
-from mckgc.training.summary import Epoch, Summary
+from mckgc.training.summary import Summary
 from mckgc.training.trainer import Log
 
-ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")
 EPOCHS = 5
 # Old facts rehearsed for each new one, so that the entities they share do not forget them.
 REHEARSED = 1.5
@@ -103,17 +102,14 @@ def _rehearsal(old: Rows, changed: Rows, entities: int, rng: np.random.Generator
     return old[rng.choice(len(old), count, replace=False, p=weights / weights.sum())] if count else old
 
 
-def _learn(learner: Learner, added: Rows, kept: Rows, dropped: Rows, log: Log) -> list[Epoch]:
-    recipe, entities = learner.recipe, len(learner.weights.structure)
-    rng, history = np.random.default_rng(recipe.seed), []
+def _learn(learner: Learner, added: Rows, kept: Rows, dropped: Rows, log: Log) -> None:
+    recipe, entities = learner.recipe, len(learner.embedder.structure)
+    rng = np.random.default_rng(recipe.seed)
     changed = np.concatenate([added, dropped])
     with tqdm(desc="Updating", unit="query", unit_scale=True, disable=not log.progress) as bar:
         for epoch in range(1, recipe.epochs + 1 if len(changed) else 0):
-            started = time.monotonic()
             queries = both_directions(np.concatenate([added, _rehearsal(kept, changed, entities, rng)]))
-            loss = run_epoch(learner, queries, epoch, bar)
-            history.append(Epoch(epoch=epoch, loss=loss, valid_mrr=None, seconds=time.monotonic() - started))
-    return history
+            learner.run_epoch(queries, epoch, bar.update)
 
 
 def _changes(
@@ -164,7 +160,7 @@ def update(
     before = Summary.model_validate(recorded)
     settings = load_settings(None, overrides, before.settings | {"epochs": EPOCHS, "device": "auto"})
     device = choose_device(settings.device)
-    graph = read_graph([] if data is None else data, allow_no_facts=True)
+    graph = GraphBuilder().build() if data is None else read_graph(data, allow_no_facts=True)
     entities = _merged(model.entities, graph.entities.drop("images").with_columns(thumbnails(graph)))
     relations = _merged(model.relations, graph.relations)
     given, removed = _changes(model, graph, entities, relations, remove, log)
@@ -180,10 +176,10 @@ def update(
     )
     start = grow(old, len(entities), np.arange(len(model.relations)), len(relations))
     learner = Learner(
-        start, modalities, choose_recipe(settings, triples, len(entities)), Cluster(device), False
+        start, modalities, triples, choose_recipe(settings, triples, len(entities)), Cluster(device), False
     )
-    history = _learn(learner, added, kept, dropped, log)
-    weights = frozen(learner, snapshot(learner))
+    _learn(learner, added, kept, dropped, log)
+    weights = for_bundle(learner.weights())
 
     same_schema = len(relations) == len(model.relations)
     same_text = entities.select("label", "text").equals(model.entities.select("label", "text"))

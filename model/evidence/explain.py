@@ -8,7 +8,7 @@ import numpy as np
 
 from mckgc.model.catalog import Catalog
 from mckgc.model.evidence.links import Link
-from mckgc.model.evidence.rules import Kind, walk
+from mckgc.model.evidence.rules import walk
 from mckgc.model.evidence.tables import Mined
 from mckgc.model.evidence.words import WORD, name_words, split_words
 from mckgc.model.facts import Edges

@@ -10,7 +10,8 @@ from numba import njit
 from mckgc.model.evidence.rules import Kind, Paths, Rules, walk
 from mckgc.model.evidence.tables import Directions, Profile, Tables
 from mckgc.model.evidence.words import WordSets, overlap
-from mckgc.model.facts import Edges, Floats, Rows, answers, contains
+from mckgc.model.facts import Edges, answers, contains
+from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import REORDER, best, code_dot, inner_products
 
 BY_EMBEDDING = 50

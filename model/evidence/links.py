@@ -10,8 +10,8 @@ from enum import IntEnum
 import numpy as np
 
 from mckgc.model.evidence.words import Lexicon, WordSets, names_within
-from mckgc.model.facts import Floats, Rows
 from mckgc.model.index.search import Index, Search
+from mckgc.model.rows import Floats, Rows
 
 MENTIONS = 16
 NAMESAKES = 6

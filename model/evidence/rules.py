@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from mckgc.model.facts import Edges, Floats, Rows
+from mckgc.model.facts import Edges
+from mckgc.model.rows import Floats, Rows
 
 MAX_PATHS = 4096
 # How many paths one rule may spread into. With MAX_PATHS, it bounds a walk whatever the degrees.

@@ -7,7 +7,8 @@ import numpy as np
 
 from mckgc.model.evidence.rules import Rules
 from mckgc.model.evidence.words import Lexicon, WordSets
-from mckgc.model.facts import Edges, Floats, Rows
+from mckgc.model.facts import Edges
+from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import Bytes, Codes
 
 

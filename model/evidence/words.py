@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from mckgc.model.facts import Floats, Rows
+from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import best
 
 WORD = re.compile(r"[^\W_]+")

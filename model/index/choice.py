@@ -7,10 +7,11 @@ from typing import Literal, get_args
 import torch
 
 from mckgc.model.errors import SettingsError
-from mckgc.model.facts import Floats
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.int8 import Int8Index
 from mckgc.model.index.search import ExactIndex, Index, Search
+from mckgc.model.precomputed import cached_arrays
+from mckgc.model.rows import Floats
 from mckgc.model.vectors import Codes
 
 IndexChoice = Literal["auto", "exact", "faiss", "approximate"]
@@ -47,4 +48,7 @@ def open_index(
 
     if choice == "faiss":
         return faiss_indexes.flat(embeddings, exact, device)
-    return faiss_indexes.approximate(embeddings, exact, version, sample)
+    built = cached_arrays(
+        "approximate", version, lambda: faiss_indexes.build_approximate(embeddings, exact, sample)
+    )
+    return faiss_indexes.approximate(built, embeddings, exact)

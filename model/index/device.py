@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from mckgc.model.facts import Floats, Rows
 from mckgc.model.index.search import Hits, Search
+from mckgc.model.rows import Floats, Rows
 
 SCORES_AT_ONCE = 1 << 28
 BLOCK = 128

@@ -7,9 +7,9 @@ import torch
 from numba import njit
 from numpy.typing import NDArray
 
-from mckgc.model.facts import Floats, Rows
 from mckgc.model.hardware import has_int8_products
 from mckgc.model.index.search import Hits, Search
+from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import Bytes, Codes, best, code_dot, inner_products, quantise
 
 SCAN_BYTES = 32 << 20

@@ -48,7 +48,7 @@ class GraphBuilder:
             train,
             valid,
             test,
-            has_splits=len(valid) + len(test) > 0,
+            has_splits=False,
             duplicates=len(facts) - len(train) - len(valid) - len(test),
             notes=tuple(self.notes),
         )

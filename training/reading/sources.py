@@ -123,7 +123,8 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
         for split, path in numbered.items():
             builder.add_facts(split, read_numbered_facts(path, entity_numbers, relation_numbers))
 
-    graph = builder.build()
+    # By the files' names, so that deleting a test file never changes how the rest is split.
+    graph = replace(builder.build(), has_splits=bool(files or numbered) and not single)
     order = matrix_order(entity_numbers) if entity_numbers is not None else None
     vectors: dict[ModalityName, Modality] = {
         name: read_vectors(path, graph.entities["id"], order, builder.notes)

@@ -106,7 +106,7 @@ def test_negatives_are_not_a_split_and_are_reported_as_unused(tmp_path):
         write(tmp_path / f"{name}.tsv", f"{name}\tr\tb\n")
     graph = read_graph(tmp_path)
     assert graph.entities["id"].to_list() == ["b", "train"]
-    assert not graph.has_splits
+    assert graph.has_splits
     assert graph.valid.shape == graph.test.shape == (0, 3)
     assert "valid_negatives.tsv" in graph.notes[0]
 

@@ -1,0 +1,169 @@
+"""How well a model keeps up with its graph, beside training again.
+
+    python -m benchmarks.growth entities GRAPH --work FOLDER     # new entities, from text and a few facts
+    python -m benchmarks.growth pictures GRAPH --work FOLDER --relation in_subgroup
+    python -m benchmarks.growth update GRAPH --work FOLDER
+
+New entities are held out whole: the model has no row, text, image or fact of theirs. Only the training split
+of GRAPH is used for them. Bundles are kept in FOLDER, and one that is already there is not trained again.
+"""
+
+import argparse
+import base64
+import time
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.agreement import Fact, by_query, facts_of
+from benchmarks.runs import mckgc, trained
+from mckgc.model import Predictor
+from mckgc.training import evaluate, train
+from mckgc.training.evaluation import translate
+from mckgc.training.graph import Graph
+from mckgc.training.reading import read_graph
+
+HELD_OUT_SHARE = 0.05
+GIVEN_FACTS = 3
+
+
+def model_of(graph: Graph, facts: np.ndarray, without: set[str], bundle: Path) -> Predictor:
+    """Trained on `facts`, with `without` not even among its entities."""
+    if not bundle.exists():
+        entities = graph.entities.filter(~pl.col("id").is_in(without))
+        rows = translate(facts, graph, entities, graph.relations)
+        rows, none = rows[(rows >= 0).all(1)], facts[:0]
+        train(replace(graph, entities=entities, train=rows, valid=none, test=none), bundle, progress=False)
+    return Predictor.load(bundle)
+
+
+def draw(ids: pl.Series, share: float = HELD_OUT_SHARE) -> set[str]:
+    return set(
+        np.random.default_rng(0).choice(ids.to_list(), round(share * len(ids)), replace=False).tolist()
+    )
+
+
+def reciprocal_ranks(order: list[str], targets: set[str], true: set[str]) -> list[float]:
+    """Filtered; zero for a target that is not listed."""
+    ranks, rank = dict.fromkeys(targets, 0.0), 1
+    for entity in order:
+        if entity in targets:
+            ranks[entity] = 1 / rank
+        rank += entity not in true
+    return list(ranks.values())
+
+
+def new_entities(graph: Graph, work: Path) -> None:
+    """Each new entity shows three facts, and is asked for the rest. The retrained model learns the three too."""
+    new, facts = draw(graph.entities["id"]), facts_of(graph, "train")
+    own: dict[str, list[int]] = defaultdict(list)
+    for number in np.random.default_rng(0).permutation(len(facts)).tolist():
+        head, _, tail = facts[number]
+        if (head in new) != (tail in new):
+            own[head if head in new else tail].append(number)
+    old = [number for number, (head, _, tail) in enumerate(facts) if head not in new and tail not in new]
+    shown = [number for numbers in own.values() for number in numbers[:GIVEN_FACTS]]
+    before = model_of(graph, graph.train, new, work / "without-entities")
+    retrained = model_of(graph, graph.train[sorted(old + shown)], set(), work / "retrained")
+    true = by_query(facts + facts_of(graph, "valid") + facts_of(graph, "test"))
+    frequent: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for ((slot, _), (_, relation)), answers in by_query([facts[number] for number in old]).items():
+        frequent[slot, relation].update(answers)
+
+    def described(fact: Fact, entity: str) -> dict[str, str]:
+        return {"relation": fact[1]} | ({"tail": fact[2]} if fact[0] == entity else {"head": fact[0]})
+
+    ranks, seconds = defaultdict(list), defaultdict(list)
+    for entity, label, text in graph.entities.filter(pl.col("id").is_in(own))[
+        "id", "label", "text"
+    ].iter_rows():
+        words, given = (
+            {"label": label, "text": text},
+            [described(facts[n], entity) for n in own[entity][:GIVEN_FACTS]],
+        )
+        cases = {
+            "Text": (before, words, {}),
+            "Three facts": (before, {"facts": given}, {}),
+            "Text and three facts": (before, words | {"facts": given}, {}),
+            "Retrained with the text and the three facts": (retrained, entity, {"exclude": sorted(new)}),
+        }
+        for query, targets in by_query([facts[number] for number in own[entity][GIVEN_FACTS:]]).items():
+            (slot, subject), (_, relation) = query
+            if subject == entity:
+                order = [answer for answer, _ in frequent[slot, relation].most_common(1000)]
+                ranks["The relation's most frequent answers"] += reciprocal_ranks(order, targets, true[query])
+                for case, (predictor, end, options) in cases.items():
+                    started = time.perf_counter()
+                    [found] = predictor.predict_batch(
+                        [{slot: end, "relation": relation, "k": 200, **options}]
+                    ).results
+                    seconds[case].append(time.perf_counter() - started)
+                    ranks[case] += reciprocal_ranks([p.id for p in found], targets, true[query])
+    print("| A new entity | MRR | Queries | Median ms, k = 200 |\n|---|---|---|---|")
+    for case, each in ranks.items():
+        median = f"{1e3 * np.median(seconds[case]):.1f}" if case in seconds else ""
+        print(f"| {case} | {100 * np.mean(each):.1f} | {len(each):,} | {median} |")
+
+
+def pictures(graph: Graph, work: Path, relation: str) -> None:
+    pictured = graph.entities.filter(pl.col("images").list.len() > 0)
+    new = draw(pictured["id"], 2 * HELD_OUT_SHARE)
+    predictor = model_of(graph, graph.train, new, work / "without-pictures")
+    true = by_query([fact for split in ("train", "valid", "test") for fact in facts_of(graph, split)])
+    right, seconds = [], []
+    for entity, [path, *_] in pictured.filter(pl.col("id").is_in(new))["id", "images"].iter_rows():
+        if answers := true.get((("head", entity), ("relation", relation))):
+            started = time.perf_counter()
+            found = predictor.predict_tail(
+                {"image": base64.b64encode(Path(path).read_bytes()).decode()}, relation, k=3
+            )
+            seconds.append(time.perf_counter() - started)
+            right.append(any(p.id in answers for p in found))
+    print("| From a picture alone | In the top 3 | Entities | Median ms |\n|---|---|---|---|")
+    print(f"| `{relation}` | {np.mean(right):.1%} | {len(right)} | {1e3 * np.median(seconds):.0f} |")
+
+
+def updating(folder: Path, graph: Graph, work: Path) -> None:
+    """Both are timed as commands, with the features already in the cache."""
+    facts = facts_of(graph, "train")
+    order = np.random.default_rng(0).permutation(len(facts))
+    late = round(len(facts) * HELD_OUT_SHARE / (1 + HELD_OUT_SHARE))
+    earlier = work / "earlier-graph"
+    earlier.mkdir(parents=True, exist_ok=True)
+    for path in folder.iterdir():
+        if not path.name.startswith("train.") and not (earlier / path.name).exists():
+            (earlier / path.name).symlink_to(path.resolve())
+    for path, numbers in ((earlier / "train.tsv", order[late:]), (work / "more.tsv", order[:late])):
+        path.write_text("".join("\t".join(facts[number]) + "\n" for number in numbers), "utf-8")
+    before, _ = trained(earlier, work / "earlier")
+    whole, training = trained(folder, work / f"{folder.name}-full-0")
+    update = mckgc("update", work / "earlier", work / "more.tsv", "--out", work / "updated")
+    print("| | MRR | MRR, `--no-rerank` | Seconds |\n|---|---|---|---|")
+    print(f"| Before | {100 * before.evaluation.mrr:.2f} | {100 * before.embedding_evaluation.mrr:.2f} | |")
+    after = [100 * evaluate(work / "updated", graph, rerank=rerank).mrr for rerank in (True, False)]
+    print(f"| Updated with {late:,} facts | {after[0]:.2f} | {after[1]:.2f} | {update.seconds:.1f} |")
+    again = [100 * each.mrr for each in (whole.evaluation, whole.embedding_evaluation)]
+    print(f"| Trained again | {again[0]:.2f} | {again[1]:.2f} | {training.seconds:.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("case", choices=["entities", "pictures", "update"])
+    parser.add_argument("graph", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--relation", help="for pictures: the relation to ask about")
+    options = parser.parse_args()
+    graph = read_graph(options.graph)
+    if options.case == "entities":
+        new_entities(graph, options.work)
+    elif options.case == "pictures":
+        pictures(graph, options.work, options.relation)
+    else:
+        updating(options.graph, graph, options.work)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""Running `mckgc` as a user does, with its time and peak memory."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from mckgc.training.summary import Summary
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+def mckgc(*arguments: object) -> Cost:
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "mckgc.cli", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        log = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(command)} failed:\n{log[-2000:]}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1e6)
+
+
+def summary_of(bundle: Path) -> Summary:
+    return Summary.model_validate_json((bundle / "summary.json").read_bytes())
+
+
+def trained(graph: Path, bundle: Path, *flags: object) -> tuple[Summary, Cost]:
+    """A bundle that an earlier run left is used as it is, so that a long table can be made in parts."""
+    record = bundle.with_name(f"{bundle.name}.cost")
+    if not record.exists():
+        record.write_text(" ".join(map(str, mckgc("train", graph, "--out", bundle, *flags))))
+    return summary_of(bundle), Cost(*map(float, record.read_text().split()))

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from graphs import write_rows
+
+from mckgc.model import Predictor
+from mckgc.model.bundle import read_version
+from mckgc.model.errors import DataError, SettingsError
+from mckgc.training import evaluate, update
+
+
+@pytest.fixture
+def updated(bundle, tmp_path):
+    def run(data, start=bundle, **options):
+        out = tmp_path / f"bundle{len(list(tmp_path.iterdir()))}"
+        update(start, data, out, progress=False, **options)
+        return out
+
+    return run
+
+
+def test_new_facts_entities_and_relations_are_learned_and_the_old_bundle_is_untouched(
+    bundle, updated, graph_folder
+):
+    version = read_version(bundle)
+    new = updated(
+        [("Aaron", "works_at", "firm3"), ("Aaron", "born_in", "city2"), ("Aaron", "admires", "person1")]
+    )
+    predictor = Predictor.load(new)
+    assert predictor.predict_tail("Aaron", "admires", exclude_known=False)[0].id == "person1"
+    assert predictor.predict_tail("Aaron", "lives_in")[0].id == "city3"
+    assert predictor.predict_tail("Aaron", "citizen_of")[0].id == "country2"
+    assert predictor.entities("aar").entities[0].id == "Aaron"
+    assert evaluate(new, graph_folder).mrr > evaluate(bundle, graph_folder).mrr - 0.03
+    assert read_version(bundle) == version != predictor.version
+
+
+def test_added_facts_raise_their_embedding_scores(predictor, updated, graph_folder):
+    facts = [tuple(line.split("\t")) for line in (graph_folder / "valid.tsv").read_text().splitlines()]
+    before, after = (
+        p.score(facts, rerank=False).results for p in (predictor, Predictor.load(updated(facts)))
+    )
+    assert all(each.known for each in after)
+    assert np.mean([new.score > old.score for old, new in zip(before, after, strict=True)]) > 0.8
+
+
+def test_a_removed_fact_is_never_predicted_until_it_is_added_again(predictor, updated):
+    [city] = [p.id for p in predictor.predict_tail("person3", "born_in", exclude_known=False) if p.known]
+    fact = ("person3", "born_in", city)
+    later = updated([("person1", "knows", "person5")], updated(None, remove=[fact]))
+    without = Predictor.load(later)
+    for options in ({"k": 1000}, {"k": 1000, "rerank": False, "exclude_known": False}):
+        assert city not in [p.id for p in without.predict_tail("person3", "born_in", **options)]
+        assert "person3" not in [p.id for p in without.predict_head("born_in", city, **options)]
+        assert "born_in" not in [p.id for p in without.predict_relation("person3", city, **options)]
+    assert without.predict_tail("person3", "born_in", candidates=[city]).predictions == []
+    [score] = without.score([fact]).results
+    assert (score.known, score.probability) == (False, 0)
+    assert (
+        Predictor.load(updated([fact], later)).predict_tail("person3", "born_in", exclude_known=False)[0].id
+        == city
+    )
+
+
+def test_an_entity_file_alone_changes_what_it_gives_and_keeps_the_rest(predictor, updated, tmp_path):
+    (tmp_path / "changes").mkdir()
+    write_rows(
+        tmp_path / "changes" / "entities.tsv", [("id", "label"), ("person1", "Renamed"), ("lonely", "Lonely")]
+    )
+    new, old = Predictor.load(updated(tmp_path / "changes")), predictor.entity("person1")
+    record = new.entity("person1")
+    assert (record.label, record.text, record.types, record.degree) == (
+        "Renamed",
+        old.text,
+        old.types,
+        old.degree,
+    )
+    assert len(new.predict_tail("lonely", "knows")) == 10
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "error", "message"),
+    [
+        (None, {}, DataError, "nothing to add"),
+        (None, {"remove": [("nobody", "knows", "person1")]}, DataError, "nobody"),
+        ([("person1", "knows", "city1")], {"remove": [("person1", "knows", "city1")]}, DataError, "both"),
+        ([("person1", "knows", "city1")], {"dimension": 8}, SettingsError, "dimension"),
+    ],
+)
+def test_a_mistake_is_named(updated, data, options, error, message):
+    with pytest.raises(error, match=message):
+        updated(data, **options)
