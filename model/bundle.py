@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from mckgc.model.calibration import Calibrations
 from mckgc.model.errors import BundleError
 from mckgc.model.evidence.rules import Rules
-from mckgc.model.evidence.tables import Mined, Profile
+from mckgc.model.evidence.tables import Directions, Mined, Profile
 from mckgc.model.evidence.words import Lexicon, WordSets
 from mckgc.model.manifest import (
     MANIFEST,
@@ -70,7 +70,13 @@ def _write_model(folder: Path, model: TrainedModel) -> None:
     save_arrays(folder / "entities.safetensors", rows)
     mined = model.mined
     graph = {"triples": model.triples, "removed": model.removed, "links": mined.links}
-    graph |= flatten(lexicon=mined.lexicon, words=mined.words, rules=mined.rules, profile=mined.profile)
+    graph |= flatten(
+        lexicon=mined.lexicon,
+        words=mined.words,
+        rules=mined.rules,
+        profile=mined.profile,
+        surroundings=mined.surroundings,
+    )
     save_arrays(folder / "graph.safetensors", graph)
     save_arrays(
         folder / "ranking.safetensors", flatten(reranker=model.reranker, calibration=model.calibrations)
@@ -118,6 +124,7 @@ def _read_model(folder: Path) -> TrainedModel:
             pick(WordSets, "words", graph),
             pick(Rules, "rules", graph),
             pick(Profile, "profile", graph),
+            pick(Directions, "surroundings", graph),
         ),
         reranker=pick(Reranker, "reranker", ranking) if "reranker.input_weight" in ranking else None,
         calibrations=pick(Calibrations, "calibration", ranking),

@@ -7,7 +7,6 @@ import torch
 
 from mckgc.model.errors import SettingsError
 
-
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 

@@ -115,9 +115,12 @@ class Newcomers:
         pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
         text, image = (
             directions(quantise(features.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
-            for name, space in zip(("text", "image"), ranker.tables.spaces[1:], strict=True)
+            for name, space in zip(("text", "image"), ranker.tables.spaces[1:3], strict=True)
         )
-        spaces = directions(quantise(embedding)), text, image
+        around = model.mined.surroundings
+        near = facts[:, 1] if len(facts) else np.array([row for _, row in pairs], np.int32)
+        place = (around.code[near] * around.scale[near, None]).sum(0, keepdims=True)
+        spaces = directions(quantise(embedding)), text, image, directions(quantise(place))
         tables = Tables(_edges([*map(tuple, facts), *pairs]), np.array([len(facts)], np.int32), words, spaces)
         return Subject(-1, tables, 0, embedding[0], inputs)
 

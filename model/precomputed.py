@@ -98,6 +98,7 @@ def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> 
 
     arrays = cached_arrays("tables", version, compute)
     codes = pick(Codes, "codes", arrays)
-    spaces = directions(codes), pick(Directions, "text", arrays), pick(Directions, "image", arrays)
+    text, image = (pick(Directions, name, arrays) for name in ("text", "image"))
+    spaces = directions(codes), text, image, model.mined.surroundings
     tables = Tables(pick(Edges, "edges", arrays), arrays["degree"], model.mined.words, spaces)
     return Precomputed(arrays["embeddings"], codes, tables)

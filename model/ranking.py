@@ -20,7 +20,7 @@ from mckgc.model.index.search import NO_ROWS, Hits, Search
 from mckgc.model.network import Inputs
 from mckgc.model.precomputed import precompute
 from mckgc.model.query_vectors import QueryVectors
-from mckgc.model.reranker import compress, rerank_scores
+from mckgc.model.reranker import Scorer, compress
 from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.model.standing import Scored, Standing
 from mckgc.model.trained import TrainedModel
@@ -72,6 +72,7 @@ class Ranker:
     ) -> None:
         """With the model's `version`, what is precomputed is kept in the cache folder."""
         self.model = model
+        self._scorer = model.reranker and Scorer(model.reranker)
         structure = torch.from_numpy(model.structure).to(device)
         self.embedder = Embedder(model.network, structure, model.modalities, model.triples)
         self.embeddings, self.codes, self.tables = precompute(model, self.embedder, version)
@@ -135,14 +136,14 @@ class Ranker:
         )
 
     def standings(self, questions: Sequence[Question]) -> list[Standing]:
-        reranker, calibrations = self.model.reranker, self.model.calibrations
+        reranker, calibrations = self._scorer, self.model.calibrations
         standings = []
         for question, vector, known, hits in self._first_stage(questions, reranker is not None):
             leaders, scores = hits
             calibration = calibrations.embedding
             if question.rerank and reranker is not None and len(leaders):
                 leaders, features = self._gather(question, vector, hits)
-                scores = rerank_scores(reranker, features, question.relation)
+                scores = reranker(features, question.relation)
                 order = np.lexsort((leaders, -scores))
                 leaders, scores, calibration = leaders[order], scores[order], calibrations.reranked
             floor = float(hits.scores[-1]) if len(leaders) else 0.0

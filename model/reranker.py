@@ -1,11 +1,14 @@
 """The second stage's model: a few small networks that score a shortlist from its features, averaged."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from mckgc.model.evidence import features as columns
 from mckgc.model.rows import Floats
+from mckgc.model.vectors import inner_products
 
 
 class Reranker(NamedTuple):
@@ -33,7 +36,9 @@ class Reranker(NamedTuple):
         return self._replace(relation_bias=np.pad(self.relation_bias, ((0, added), (0, 0))))
 
 
-def _log_gains() -> Floats:
+@cache
+def _gains() -> tuple[Floats, Floats]:
+    """What each feature is multiplied by inside its logarithm, and outside; one of the two is zero."""
     gains = np.zeros(columns.FEATURES, np.float32)
     gains[columns.RULES : columns.WALKS - 1] = 200
     gains[columns.RULES + 2 : columns.WALKS - 1 : 3] = gains[columns.WALKS - 2] = 5_000
@@ -41,26 +46,40 @@ def _log_gains() -> Floats:
     gains[columns.ROLE + 3 : columns.ROLE + 5] = 50
     counts = [columns.EMBEDDING + 3, columns.WORDS + 5, columns.WORDS + 6]
     gains[[*counts, *range(columns.ROLE, columns.ROLE + 3), *range(columns.QUERY, columns.QUERY + 4)]] = 1
-    return gains
-
-
-_GAINS = _log_gains()
-_LOGGED = np.flatnonzero(_GAINS)
-_LOGGED_GAINS = _GAINS[_LOGGED]
+    return gains, (gains == 0).astype(np.float32)
 
 
 def compress(features: Floats) -> Floats:
-    """Counts and chances span many orders of magnitude, so they become logarithms, in place."""
-    features[:, _LOGGED] = np.log1p(features[:, _LOGGED] * _LOGGED_GAINS)
-    return features
+    """Counts and chances span many orders of magnitude, so they become logarithms."""
+    inside, outside = _gains()
+    logarithms = features * inside
+    logarithms += 1
+    compressed: Floats = np.log(logarithms, out=logarithms)
+    compressed += features * outside
+    return compressed
 
 
-def rerank_scores(reranker: Reranker, features: Floats, relation: int) -> Floats:
-    """(shortlist,) from compressed features: the log-odds of each candidate against all that is off the list."""
-    first = features @ reranker.input_weight
-    first += reranker.input_bias + reranker.relation_bias[relation]
-    first = np.maximum(first, 0, out=first).reshape(len(features), len(reranker.hidden_weight), -1)
-    second = first.transpose(1, 0, 2) @ reranker.hidden_weight
-    second += reranker.hidden_bias
-    scores: Floats = (np.maximum(second, 0, out=second) @ reranker.output_weight).sum(0)[:, 0]
-    return scores + features @ reranker.direct_weight + reranker.offset
+class Scorer:
+    """Its products go through torch, as the scan does: NumPy's threads and torch's would fight for the cores."""
+
+    def __init__(self, reranker: Reranker) -> None:
+        # As one wide network, the few of them cost three calls in all.
+        self._first = torch.from_numpy(reranker.input_weight)
+        self._first_biases = list(torch.from_numpy(reranker.input_bias + reranker.relation_bias))
+        self._second = torch.block_diag(*torch.from_numpy(reranker.hidden_weight))  # type: ignore[no-untyped-call]
+        self._second_bias = torch.from_numpy(reranker.hidden_bias.ravel())
+        self._output, self._direct, self._offset = (
+            reranker.output_weight.ravel(),
+            reranker.direct_weight,
+            reranker.offset,
+        )
+
+    def __call__(self, features: Floats, relation: int) -> Floats:
+        """From compressed features, the log-odds of each candidate against all that is off the list."""
+        first = torch.addmm(self._first_biases[relation], torch.from_numpy(features), self._first).relu_()
+        second = torch.addmm(self._second_bias, first, self._second).relu_().numpy()
+        rows = np.arange(len(features), dtype=np.int32)
+        scores: Floats = inner_products(second, rows, self._output) + inner_products(
+            features, rows, self._direct
+        )
+        return scores + self._offset

@@ -7,7 +7,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
-QUICK = {"dimension": 16, "epochs": 8, "progress": False}
+QUICK = {"dimension": 16, "epochs": 8, "folds": 0, "progress": False}
 
 
 def pytest_runtest_setup(item):

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mckgc.model.calibration import MAX_LOG_SLOPE, TOP, share_terms, uncalibrated
-from mckgc.model.ranking import Ranker, Selection
+from mckgc.model.ranking import Question, Ranker, Selection
 from mckgc.model.relation_ranking import RelationRanker, embedding_mix
 from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.model.standing import Doubles, Standing
@@ -83,9 +83,8 @@ def calibrate_embedding(ranker: Ranker, held_out: Rows) -> Doubles:
 def calibrate_reranked(ranker: Ranker, groups: Groups, scores: Floats) -> Doubles:
     """`scores` must come from networks that were not fitted on their groups."""
     examples = []
-    for question, own, length, right in zip(
-        groups.questions, scores, groups.lengths, groups.right, strict=True
-    ):
+    for row, relation, own, length, right in zip(groups.subjects.tolist(), groups.relations.tolist(), scores, groups.lengths, groups.right, strict=True):
+        question = Question(ranker.subject(row), relation, True)
         order = np.argsort(-own[:length], kind="stable")
         top = order[: 2 * TOP]
         examples.append(Example(own[top], right[top], *ranker.describe(question, own[order])))

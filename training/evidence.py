@@ -14,9 +14,10 @@ from mckgc.model.evidence.words import Lexicon, WordSets, index_words
 from mckgc.model.facts import build_edges
 from mckgc.model.index.choice import exact_index
 from mckgc.model.modality import Modality, ModalityName
-from mckgc.model.rows import Rows
+from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import quantise
 from mckgc.training.mining import mine_rules, profile_relations
+from mckgc.training.surroundings import surroundings
 
 # Comparing every entity with every other grows with the square; past this it would outlast the training.
 MOST_COMPARED = 300_000
@@ -65,11 +66,10 @@ def side_evidence(
     return SideEvidence(links.astype(np.int32), lexicon, words)
 
 
-def mine(triples: Rows, side: SideEvidence, relations: int, seed: int, rules: Rules | None = None) -> Mined:
+def mine(triples: Rows, side: SideEvidence, embeddings: Floats, relations: int, seed: int, rules: Rules | None = None) -> Mined:
     """The rules are mined unless they are given."""
-    entities = len(side.words.name_weight)
     if rules is None:
-        rules = mine_rules(
-            build_edges(np.concatenate([triples, side.links]), entities), triples, relations, seed
-        )
-    return Mined(*side, rules, profile_relations(build_edges(triples, entities), triples, relations))
+        linked = build_edges(np.concatenate([triples, side.links]), len(embeddings))
+        rules = mine_rules(linked, triples, relations, seed)
+    edges = build_edges(triples, len(embeddings))
+    return Mined(*side, rules, profile_relations(edges, triples, relations), surroundings(edges, embeddings))

@@ -10,6 +10,8 @@ from mckgc.training.settings import TrainSettings
 
 FACTS_SEEN = 1_000_000
 EPOCHS = (8, 30)
+# By the most facts. Each doubling of its examples is worth a quarter of a point of MRR to the re-ranker.
+FOLDS = ((50_000, 2), (np.inf, 0))
 # Complex dimensions, by the most entities. More always help a little, and cost time and memory in proportion.
 DIMENSIONS = ((5_000, 768), (500_000, 256), (np.inf, 128))
 # Many facts constrain an embedding by themselves; few need small steps and a strong pull toward zero.
@@ -22,6 +24,7 @@ MIN_STEPS_AN_EPOCH = 24
 class Recipe:
     epochs: int
     patience: int
+    folds: int
     seed: int
     dimension: int
     batch_size: int
@@ -39,6 +42,7 @@ def choose_recipe(settings: TrainSettings, triples: Rows, entities: int) -> Reci
     degree = 2 * len(triples) / np.count_nonzero(degrees(triples, entities))
     automatic = {
         "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
+        "folds": next(folds for most, folds in FOLDS if len(triples) <= most),
         "dimension": next(dimension for most, dimension in DIMENSIONS if entities <= most),
         "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
         **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from mckgc.model.evidence.features import BY_EMBEDDING, BY_RULES, EMBEDDING, FEATURES
 from mckgc.model.hardware import fast_dtype
-from mckgc.model.ranking import Question, Ranker
+from mckgc.model.ranking import Ranker
 from mckgc.model.reranker import Reranker
 from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.training.evaluation import distinct_queries
@@ -17,7 +17,7 @@ from mckgc.training.evaluation import distinct_queries
 FOLDS = 4
 HIDDEN = (40, 16)
 EPOCHS = 10
-MOST_STEPS = 1500
+MOST_STEPS = 3000
 BATCH = 64
 RATE = 6e-3
 WEIGHT_DECAY = 0.4
@@ -30,8 +30,9 @@ PADDING = -1e4
 class Groups(NamedTuple):
     """One shortlist for each distinct held-out query, padded to one length."""
 
-    questions: list[Question]
-    features: Floats
+    subjects: Rows
+    relations: Rows
+    features: NDArray[np.float16]
     """(groups, LONGEST, FEATURES)"""
     lengths: Rows
     right: NDArray[np.bool_]
@@ -51,8 +52,8 @@ class FittedReranker(NamedTuple):
 def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
     """Nothing but the model shapes a shortlist; the held-out facts only label it."""
     most = 2 * len(held_out)
-    features, right = np.zeros((most, LONGEST, FEATURES), np.float32), np.zeros((most, LONGEST), np.bool_)
-    asked: list[Question] = []
+    features, right = np.zeros((most, LONGEST, FEATURES), np.float16), np.zeros((most, LONGEST), np.bool_)
+    asked: list[tuple[int, int]] = []
     lengths, missed = [], []
     for questions, answers in distinct_queries(ranker, held_out, True):
         for question, own, (rows, values) in zip(
@@ -61,10 +62,9 @@ def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
             features[len(asked), : len(rows)], right[len(asked), : len(rows)] = values, are_in(rows, own)
             lengths.append(len(rows))
             missed.append(len(own) - right[len(asked)].sum())
-            asked.append(question)
-    return Groups(
-        asked,
-        features[: len(asked)],
+            asked.append((question.subject.row, question.relation))
+    subjects, relations = np.array(asked, np.int32).T
+    return Groups(subjects, relations, features[: len(asked)],
         np.array(lengths, np.int32),
         right[: len(asked)],
         np.array(missed, np.int32),
@@ -139,7 +139,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     generator = torch.Generator().manual_seed(seed)
     real = torch.arange(LONGEST) < torch.from_numpy(groups.lengths)[:, None]
     raw = torch.from_numpy(groups.features)
-    spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]], 0)
+    spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
     # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
     spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
     features = torch.cat(
@@ -148,7 +148,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     padding = torch.where(real, 0, PADDING).to(device)
     # The last column stands for everything off the list, at a score of zero.
     counts = torch.from_numpy(np.column_stack([groups.right, groups.missed])).float().to(device)
-    relation = torch.tensor([question.relation for question in groups.questions], device=device)
+    relation = torch.from_numpy(groups.relations).to(device, torch.int64)
     start = (torch.eye(FEATURES)[EMBEDDING + 1] * spread).nan_to_num(0, 0)
     model = _Folds(2 * relations, start, generator).to(device)
     nn.init.constant_(model.output_bias, -4.0)
@@ -190,5 +190,6 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
             ):
                 held_out[rows] = scores
     out_of_fold = held_out.cpu().numpy()
-    gain = _mrr(out_of_fold, groups) - _mrr(groups.features[:, :, EMBEDDING], groups)
+    # A shortlist starts in the embedding's order.
+    gain = _mrr(out_of_fold, groups) - _mrr(-np.indices(out_of_fold.shape, np.float32)[1], groups)
     return FittedReranker(model.cpu().averaged(mean, spread), out_of_fold, gain)

@@ -1,6 +1,9 @@
 """All that is fitted on held-out facts once the embeddings are learned: the re-ranker and the probabilities."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
+
+import numpy as np
 
 from mckgc.model.calibration import Calibrations, uncalibrated
 from mckgc.model.ranking import Ranker
@@ -8,7 +11,7 @@ from mckgc.model.relation_ranking import embedding_mix
 from mckgc.model.reranker import Reranker
 from mckgc.model.rows import Rows
 from mckgc.training.calibrating import calibrate_embedding, calibrate_relations, calibrate_reranked
-from mckgc.training.reranking import FEWEST_GROUPS, collect_groups, fit_reranker
+from mckgc.training.reranking import FEWEST_GROUPS, Groups, collect_groups, fit_reranker
 
 # More held-out facts than this add time and memory, and next to no accuracy.
 MOST_FACTS = 10_000
@@ -25,26 +28,33 @@ def unfitted() -> Calibrations:
     return Calibrations(uncalibrated(), uncalibrated(), uncalibrated(), uncalibrated(), embedding_mix())
 
 
-def fit_second_stage(ranker: Ranker, held_out: Rows, rerank: bool, seed: int) -> SecondStage:
-    """`ranker`'s model must not have learned `held_out`."""
+def _thinned(facts: Rows) -> Rows:
+    return facts[:: -(-len(facts) // MOST_FACTS)]
+
+
+def fit_second_stage(ranker: Ranker, held_out: Rows, folds: Iterable[tuple[Ranker, Rows]], rerank: bool, seed: int) -> SecondStage:
+    """`ranker`'s model must not have learned `held_out`, nor a fold's model the facts beside it."""
     if not len(held_out):
         note = "No facts could be held out: there is no second stage, and probabilities are rough guesses."
         return SecondStage(None, unfitted(), [note])
-    held_out = held_out[:: -(-len(held_out) // MOST_FACTS)]
+    held_out = _thinned(held_out)
     calibrations = Calibrations(
         calibrate_embedding(ranker, held_out), uncalibrated(), *calibrate_relations(ranker, held_out)
     )
     if not rerank:
         return SecondStage(None, calibrations, [])
     groups = collect_groups(ranker, held_out)
-    if len(groups.questions) < FEWEST_GROUPS:
+    if len(groups.subjects) < FEWEST_GROUPS:
         note = (
-            f"The second stage is left out: {len(groups.questions)} held-out queries are too few to fit it."
+            f"The second stage is left out: {len(groups.subjects)} held-out queries are too few to fit it."
         )
         return SecondStage(None, calibrations, [note])
-    reranker, scores, gain = fit_reranker(groups, len(ranker.model.relations), seed, ranker.embedder.device)
+    parts = [groups, *(collect_groups(other, _thinned(facts)) for other, facts in folds)]
+    pooled = Groups(*map(np.concatenate, zip(*parts, strict=True)))
+    reranker, scores, gain = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device)
     change = f"it changes MRR on held-out queries by {100 * gain:+.1f} points"
     if gain < LEAST_GAIN:
         return SecondStage(None, calibrations, [f"The second stage is left out: {change}."])
-    calibrations = calibrations._replace(reranked=calibrate_reranked(ranker, groups, scores))
+    # The folds hold out more of the graph, so their queries have more answers, which would inflate probabilities.
+    calibrations = calibrations._replace(reranked=calibrate_reranked(ranker, groups, scores[: len(groups.subjects)]))
     return SecondStage(reranker, calibrations, [f"The second stage is on: {change}."])

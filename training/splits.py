@@ -17,6 +17,7 @@ MOST_CONTAMINATION = 0.5
 ENOUGH_VALID = 500
 VALID_SHARE, MOST_VALID = 0.08, 8_000
 REPORT_SHARE, MOST_REPORT = 0.05, 4_000
+FOLD_SHARE = 0.16
 FEWEST_TO_SPLIT = 50
 _SLOTS = ["head", "relation", "tail"]
 
@@ -31,12 +32,19 @@ class Split:
     """Fits nothing."""
     final: Rows
     """Learned by the model that is served."""
+    lots: NDArray[np.float64]
+    """A draw from 0 to 1 for each fact of `fit`, which twins share."""
     measured_on: str
     report_after_refit: bool = False
     implied: Rows = field(default_factory=lambda: NO_FACTS)
     """Missing twins of facts in `fit`. Twins are held out together, so `valid` alone would teach the
     re-ranker that a twin is never the answer."""
     notes: tuple[str, ...] = ()
+
+    def fold(self, number: int) -> tuple[Rows, Rows]:
+        """Facts to learn, about as many as in `fit`, and others to hold out, which no other fold does."""
+        held_out = self.lots // FOLD_SHARE == number
+        return union(self.fit[~held_out], self.valid), self.fit[held_out]
 
 
 def _table(triples: Rows) -> pl.DataFrame:
@@ -87,7 +95,7 @@ def _given_splits(graph: Graph, rng: np.random.Generator, all_facts: bool) -> Sp
     final = union(train, graph.valid, graph.test) if all_facts else train
     measured_on = "the test split, before the refit on all facts" if all_facts else "the test split"
     return Split(
-        fit, valid, without(graph.test, train), final, measured_on, not all_facts, notes=tuple(notes)
+        fit, valid, without(graph.test, train), final, rng.random(len(fit)), measured_on, not all_facts, notes=tuple(notes)
     )
 
 
@@ -111,7 +119,8 @@ def _one_file(graph: Graph, checks: CheckReport, rng: np.random.Generator) -> Sp
         twins[-1][:, 1] = inverse
     implied = rng.permutation(without(union(*twins), facts))[: len(valid) // 10]
     report = facts[(lot >= valid_end) & (lot < report_end)]
-    return Split(fit, valid, report, facts, "held-out facts, before the refit on all facts", implied=implied)
+    lots = (lot[lot >= report_end] - report_end) / (len(units) - report_end)
+    return Split(fit, valid, report, facts, lots, "held-out facts, before the refit on all facts", implied=implied)
 
 
 def split_facts(graph: Graph, checks: CheckReport, seed: int, all_facts: bool) -> Split:

@@ -1,6 +1,7 @@
 """From a graph's files to a bundle."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 
 from mckgc.model.bundle import write_bundle
+from mckgc.model.embedder import Embedder
 from mckgc.model.hardware import choose_device
 from mckgc.model.manifest import check_destination
 from mckgc.model.modality import EncoderRef, Modality, ModalityName
@@ -33,11 +35,14 @@ from mckgc.training.learner import Learner, Weights, initial_weights
 from mckgc.training.reading import read_graph
 from mckgc.training.recipe import Recipe, choose_recipe
 from mckgc.training.report import render_report
+from mckgc.training.reranking import FEWEST_GROUPS
 from mckgc.training.second_stage import fit_second_stage, unfitted
 from mckgc.training.settings import TrainSettings, load_settings
 from mckgc.training.splits import NO_FACTS, Split, split_facts, union
 from mckgc.training.summary import Summary
 
+# A fold's model need only resemble the real one, and the last epochs change little.
+FOLD_EPOCHS = 0.6
 # These say where and how a run proceeds, not what it learns, so a resumed run may change them.
 _INCIDENTAL = {"device", "checkpoint_seconds"}
 
@@ -82,6 +87,7 @@ class _Run:
     def assemble(self, weights: Weights, facts: Rows, side: SideEvidence) -> TrainedModel:
         """A model with its rules, as yet without a second stage or thumbnails."""
         self.log.say("Mining rules")
+        embeddings = Embedder(weights.network, weights.structure.to(self.cluster.device), self.modalities, facts).candidates()
         return TrainedModel(
             entities=self.graph.entities.drop("images"),
             relations=self.graph.relations,
@@ -91,7 +97,7 @@ class _Run:
             network=weights.network,
             structure=weights.structure.numpy(),
             squared_gradients=weights.squared_gradients.numpy(),
-            mined=mine(facts, side, len(self.graph.relations), self.settings.seed),
+            mined=mine(facts, side, embeddings, len(self.graph.relations), self.settings.seed),
             reranker=None,
             calibrations=unfitted(),
         )
@@ -141,6 +147,11 @@ def _build(run: _Run, split: Split) -> tuple[TrainedModel, dict[str, Any]] | Non
     refit = None
     if len(split.final) > len(split.fit):
         refit = run.learn(replace(recipe, epochs=fitted.best_epoch), split.final, NO_FACTS, "Refitting")
+    folds = []
+    for number in range(recipe.folds if settings.rerank and 2 * len(split.valid) >= FEWEST_GROUPS else 0):
+        learned, held_out = split.fold(number)
+        shorter = replace(recipe, epochs=math.ceil(FOLD_EPOCHS * fitted.best_epoch))
+        folds.append((run.learn(shorter, learned, NO_FACTS, f"Fold {number + 1}").weights, learned, held_out))
     if not run.cluster.leads:
         return None
 
@@ -148,14 +159,20 @@ def _build(run: _Run, split: Split) -> tuple[TrainedModel, dict[str, Any]] | Non
     side = side_evidence(graph.entities, len(graph.relations), run.modalities, use_words, device)
     ranker = Ranker(run.assemble(fitted.weights, split.fit, side), device)
     log.say("Fitting the second stage")
-    stage = fit_second_stage(ranker, union(split.valid, split.implied), settings.rerank, settings.seed)
+    others = ((Ranker(run.assemble(weights, learned, side), device), held_out) for weights, learned, held_out in folds if len(held_out))
+    stage = fit_second_stage(ranker, union(split.valid, split.implied), others, settings.rerank, settings.seed)
     log.note(*stage.notes)
-    ranker.model = replace(ranker.model, reranker=stage.reranker, calibrations=stage.calibrations)
+
+    def finished(model: TrainedModel) -> Ranker:
+        return Ranker(replace(model, reranker=stage.reranker, calibrations=stage.calibrations), device)
+
+    model = ranker.model
+    del ranker
+    ranker = finished(model)
     measured = None if split.report_after_refit else _measurements(ranker, split, graph)
     if refit:
         del ranker
-        model = run.assemble(refit.weights, split.final, side)
-        ranker = Ranker(replace(model, reranker=stage.reranker, calibrations=stage.calibrations), device)
+        ranker = finished(run.assemble(refit.weights, split.final, side))
     model = ranker.model
     return replace(model, entities=model.entities.with_columns(thumbnails(graph))), {
         **(measured or _measurements(ranker, split, graph)),

@@ -11,6 +11,7 @@ import torch
 from tqdm import tqdm
 
 from mckgc.model.bundle import read_bundle, write_bundle
+from mckgc.model.embedder import Embedder
 from mckgc.model.errors import DataError, SettingsError
 from mckgc.model.evidence.rules import Rules
 from mckgc.model.hardware import choose_device
@@ -198,6 +199,7 @@ def update(
         and np.isin(added[:, 1], model.triples[:, 1]).all()
     )
     rules: Rules | None = model.mined.rules if rules_hold else None
+    embeddings = Embedder(weights.network, weights.structure, modalities, triples).candidates()
     updated = replace(
         model,
         entities=entities,
@@ -208,7 +210,7 @@ def update(
         network=weights.network,
         structure=weights.structure.numpy(),
         squared_gradients=weights.squared_gradients.numpy(),
-        mined=mine(triples, side, len(relations), settings.seed, rules),
+        mined=mine(triples, side, embeddings, len(relations), settings.seed, rules),
         reranker=model.reranker and model.reranker.with_relations(len(relations)),
     )
     log.note(

@@ -41,12 +41,22 @@ class Explainer:
         paths = walk(self._rules, self._edges, own, max(row, 0), row, relation)
         shown = np.flatnonzero(self._shown[paths.node] & np.isin(paths.entity, targets))
         shown = shown[np.lexsort((-paths.chance[shown], -self._rules.confidence[paths.node[shown]]))]
-        chosen: dict[int, dict[int, int]] = {target: {} for target in targets}
-        for path, node, end in zip(
-            *(a.tolist() for a in (shown, paths.node[shown], paths.entity[shown])), strict=True
-        ):
-            if len(chosen[end]) < MOST_SHOWN:
-                chosen[end].setdefault(node, path)
+        chosen: dict[int, list[int]] = {target: [] for target in targets}
+        seen: set[tuple[int, ...]] = set()
+        before = paths.parent[shown]
+        columns = (
+            shown,
+            paths.node[shown],
+            paths.entity[shown],
+            paths.entity[before],
+            paths.entity[paths.parent[before]],
+        )
+        for path, node, end, *through in zip(*(column.tolist() for column in columns), strict=True):
+            # A second path of one rule, or through the same entities, as a symmetric relation gives, adds nothing.
+            keys = {(end, node), (end, *through, self._rules.kind[node])}
+            if len(chosen[end]) < MOST_SHOWN and seen.isdisjoint(keys):
+                chosen[end].append(path)
+                seen |= keys
 
         def written(path: int) -> Json:
             steps = [path]
@@ -56,7 +66,7 @@ class Explainer:
             evidence = self._chain(relation, body, paths.entity[steps].tolist(), newcomer)
             return evidence | {"confidence": round(float(self._rules.confidence[paths.node[path]]), 4)}
 
-        return [[written(path) for path in chosen[target].values()] for target in targets]
+        return [[written(path) for path in chosen[target]] for target in targets]
 
     def _chain(self, relation: int, body: list[int], entities: list[int], newcomer: NewEntity | None) -> Json:
         catalog = self._catalog

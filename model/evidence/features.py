@@ -24,8 +24,8 @@ WALKS = RULES + 3 * len(Kind) + 2
 ROLE = WALKS + 3
 WORDS = ROLE + 7
 SIMILARITY = WORDS + 7
-PER_SPACE = 6
-QUERY = SIMILARITY + 3 * PER_SPACE
+SPACES, PER_SPACE = 4, 6
+QUERY = SIMILARITY + SPACES * PER_SPACE
 RELATION = QUERY + 6
 RELATION_FEATURES = 6
 FEATURES = RELATION + RELATION_FEATURES
@@ -247,7 +247,7 @@ def gather(
     start = own.edges.first_target[own.edges.first_group[own_row]]
     neighbours = _spread(own.edges.targets[start : start + own.degree[own_row]], SAMPLED_PEERS)
     sampled = _spread(known, SAMPLED_ANSWERS)
-    for space in range(3):
+    for space in range(SPACES):
         _similarity_features(
             out, SIMILARITY + PER_SPACE * space, rows, graph.spaces[space], own.spaces[space], own_row,
             sampled, neighbours, peers, graph.edges.targets,

@@ -21,18 +21,6 @@ class Profile(NamedTuple):
     """[r, s] is the share of entities with relation s that also have r. Rows wrap around on huge schemas."""
 
 
-@dataclass(frozen=True)
-class Mined:
-    """What training finds in a graph, and a bundle stores."""
-
-    links: Rows
-    """(n, 3) triples whose relations are `Link`s, numbered on from the graph's own."""
-    lexicon: Lexicon
-    words: WordSets
-    rules: Rules
-    profile: Profile
-
-
 class Directions(NamedTuple):
     """Unit vectors as `scale * code`. The scale is zero for an entity that has none."""
 
@@ -44,6 +32,20 @@ def directions(codes: Codes) -> Directions:
     return Directions(codes.code, codes.scale / np.maximum(codes.norm, np.float32(1e-12)) * (codes.norm > 0))
 
 
+@dataclass(frozen=True)
+class Mined:
+    """What training finds in a graph, and a bundle stores."""
+
+    links: Rows
+    """(n, 3) triples whose relations are `Link`s, numbered on from the graph's own."""
+    lexicon: Lexicon
+    words: WordSets
+    rules: Rules
+    profile: Profile
+    surroundings: Directions
+    """Each entity's embedding, blurred over its part of the graph."""
+
+
 class Tables(NamedTuple):
     """A row for each entity of the graph, or a single row for a new entity."""
 
@@ -52,5 +54,5 @@ class Tables(NamedTuple):
     degree: Rows
     """Of the facts alone."""
     words: WordSets
-    spaces: tuple[Directions, Directions, Directions]
-    """Fused embeddings, text features and image features."""
+    spaces: tuple[Directions, Directions, Directions, Directions]
+    """Fused embeddings, text features, image features and surroundings."""

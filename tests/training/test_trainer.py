@@ -14,7 +14,7 @@ from mckgc.model.bundle import read_version
 from mckgc.model.errors import BundleError, DataError, SettingsError
 from mckgc.training import evaluate, train
 
-QUICK_FLAGS = ["--dimension", "16", "--epochs", "8"]
+QUICK_FLAGS = ["--dimension", "16", "--epochs", "8", "--folds", "0"]
 
 
 def summary(bundle):
@@ -40,9 +40,9 @@ def test_deleting_the_test_file_changes_no_byte_of_the_model(
     if contaminated:
         lines = [(folder / f"{name}.tsv").read_text().splitlines(keepends=True) for name in ("train", "test")]
         (folder / "valid.tsv").write_text("".join(lines[0][:500] + lines[1][:60]))
-    with_test = train_quickly(folder)
+    with_test = train_quickly(folder, folds=1)
     (folder / "test.tsv").unlink()
-    assert read_version(train_quickly(folder)) == read_version(with_test)
+    assert read_version(train_quickly(folder, folds=1)) == read_version(with_test)
 
 
 def test_a_relation_that_only_the_test_file_names_changes_no_prediction(

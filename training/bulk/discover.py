@@ -42,7 +42,7 @@ def discover(
     if not 0 <= min_probability <= 1:
         raise SettingsError("min_probability must be from 0 to 1")
     catalog = predictor.catalog
-    gaps = Gaps(predictor.facts.triples, len(catalog.entity_ids), len(catalog.relation_ids))
+    gaps = Gaps(predictor.triples, len(catalog.entity_ids), len(catalog.relation_ids))
     relation_rows = (
         range(len(catalog.relation_ids))
         if relations is None
