@@ -64,7 +64,7 @@ async def offer(
     until: Awaitable[object],
     connections: int,
 ) -> float:
-    """Returns how many seconds it sent for. A request that finds no idle connection is not sent."""
+    """Returns how many seconds it sent for. A request that finds no idle connection waits for one."""
     loop = asyncio.get_running_loop()
     idle: deque[_Connection] = deque()
     opened = [
@@ -73,10 +73,9 @@ async def offer(
     ]
     started, offered, ending = time.monotonic(), 0, asyncio.ensure_future(until)
     while not ending.done():
-        due = int((time.monotonic() - started) * rate) - offered
-        offered += due
-        for _ in range(min(due, len(idle))):
+        while idle and offered < (time.monotonic() - started) * rate:
             idle.popleft().send(*next(requests))
+            offered += 1
         await asyncio.sleep(0.001)
     seconds = time.monotonic() - started
     while any(connection.waiting for connection in opened) and time.monotonic() < started + seconds + 30:

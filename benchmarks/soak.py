@@ -46,6 +46,7 @@ REDIS_MEMORY = "3mb"
 ROUNDING = 1e-3
 MAX_GROWTH = 0.05
 MIN_OVERLOAD = 1.8
+FAILURES_SHOWN = 10
 
 Predictions = list[dict[str, Any]]
 
@@ -107,6 +108,9 @@ class Referee:
     def judge(self, number: int, sent_at: float, status: int, body: bytes) -> None:
         if status != 200:
             self.outcomes["refused" if status == 429 else "failed"] += 1
+            if status != 429 and self.outcomes["failed"] <= FAILURES_SHOWN:
+                waited = time.monotonic() - sent_at
+                print(f"status {status} after {waited:.2f} s: {body[:200]!r}", file=sys.stderr)
             return
         answer, (live, since) = orjson.loads(body), self.live
         expected = self._expected[answer["model"]][number]

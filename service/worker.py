@@ -17,6 +17,7 @@ from mckgc.service.board import Board
 from mckgc.service.engine import TICK_SECONDS, Engine
 from mckgc.service.gateway import Gateway
 from mckgc.service.logs import JsonLog
+from mckgc.service.protocol import WholeAnswerProtocol
 from mckgc.service.settings import ServeSettings
 
 logger = logging.getLogger(__name__)
@@ -51,7 +52,7 @@ def run_worker(
     config = uvicorn.Config(
         "",  # The application needs the running loop, and is put here once there is one.
         interface="asgi3",
-        http="httptools",
+        http=WholeAnswerProtocol,
         ws="none",
         lifespan="off",
         log_config=None,

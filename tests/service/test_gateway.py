@@ -1,6 +1,9 @@
 import json
 import socket
+import struct
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPResponse
 from urllib.parse import quote
 
 import pytest
@@ -11,6 +14,7 @@ from servers import running_server, wait_for
 
 QUERY = {"head": "person1", "relation": "lives_in"}
 POSTS = ["/predict/tail", "/predict/head", "/predict/relation", "/predict/batch", "/score"]
+DATA_SEGMENTS_IN_OFFSET = 152
 AWKWARD_IDS = [
     *(
         "/m/027rn",
@@ -214,6 +218,17 @@ def test_a_body_announced_as_too_large_is_refused_before_it_is_sent(server):
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
         connection.sendall(b"POST /score HTTP/1.1\r\nHost: x\r\nContent-Length: 9000000000\r\n\r\n")
         assert connection.recv(4096).startswith(b"HTTP/1.1 413")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts segments with Linux's TCP_INFO")
+def test_an_answer_leaves_in_one_piece_so_that_a_kill_cannot_cut_it(server):
+    with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+        connection.sendall(b"GET /entity?id=city1 HTTP/1.1\r\nHost: x\r\n\r\n")
+        with HTTPResponse(connection) as response:
+            response.begin()
+            assert json.load(response)["id"] == "city1"
+        info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 160)
+    assert struct.unpack_from("I", info, DATA_SEGMENTS_IN_OFFSET) == (1,)
 
 
 def test_a_chunked_body_is_held_to_the_limit_too(server):
