@@ -11,10 +11,10 @@ from mckgc.training import evaluate
 
 
 @pytest.fixture
-def mckgc(capsys):
+def mckgc(capfd):
     def run(*arguments):
         status = main([str(argument) for argument in arguments])
-        captured = capsys.readouterr()
+        captured = capfd.readouterr()
         assert status == 0, captured.err
         return captured
 

@@ -44,8 +44,9 @@ def write_tables(tables: Iterable[pl.DataFrame], out: Path) -> None:
 @contextmanager
 def open_output(out: Path) -> Iterator[BinaryIO]:
     if out == STANDARD_OUTPUT:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        # Not `sys.stdout.buffer`: under PYTHONUNBUFFERED it may write a part and raise nothing.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+            yield stream
         return
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -17,7 +17,7 @@ def discovered(predictor, tmp_path, **options):
 def every_proposal(predictor):
     """The slow way: one query at a time, and everything kept."""
     ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
-    gaps = Gaps(predictor.facts.triples, len(ids), len(relations))
+    gaps = Gaps(predictor.triples, len(ids), len(relations))
     best = {}
     for row, relation in enumerate(relations):
         head_lacks = dict(zip(ids, gaps.of_tail_queries(row), strict=True))
@@ -50,7 +50,7 @@ def test_it_lists_the_likeliest_proposals_once_each(predictor, every_proposal, t
 
 def test_it_lists_no_known_fact_and_no_second_answer_where_one_is_the_rule(predictor, tmp_path):
     ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
-    rows = [(ids[head], relations[relation], ids[tail]) for head, relation, tail in predictor.facts.triples]
+    rows = [(ids[head], relations[relation], ids[tail]) for head, relation, tail in predictor.triples]
     known = pl.DataFrame(rows, ["head", "relation", "tail"], orient="row")
     answered = known.filter(pl.col("head").is_unique().all().over("relation"))
     table = discovered(predictor, tmp_path)

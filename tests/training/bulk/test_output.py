@@ -2,6 +2,8 @@ import csv
 import json
 import re
 import resource
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -94,6 +96,19 @@ def test_a_full_disk_is_an_os_error_and_leaves_the_earlier_file(tmp_path, name, 
     with pytest.raises(OSError, match="too large"), files_limited_to(500_000):
         write_tables(table.iter_slices(rows_at_once), out)
     assert {path: path.read_text() for path in tmp_path.iterdir()} == {out: "earlier"}
+
+
+def test_a_reader_that_leaves_midway_is_noticed_even_unbuffered():
+    script = """
+import pathlib, polars
+from mckgc.training.bulk.output import write_tables
+write_tables([polars.DataFrame({"id": range(100_000)})], pathlib.Path("-"))
+"""
+    command = [sys.executable, "-u", "-c", script]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        process.stdout.close()
+        assert b"BrokenPipeError" in process.stderr.read()
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from mckgc.training.bulk.predict import predict_file
 
 @pytest.fixture
 def fact(predictor):
-    head, relation, tail = predictor.facts.triples[0]
+    head, relation, tail = predictor.triples[0]
     catalog = predictor.catalog
     return catalog.entity_ids[head], catalog.relation_ids[relation], catalog.entity_ids[tail]
 
