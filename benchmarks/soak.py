@@ -12,7 +12,6 @@ import asyncio
 import os
 import random
 import signal
-import statistics
 import sys
 import tempfile
 import time
@@ -207,9 +206,8 @@ async def soak(port: int, referee: Referee, faults: Faults, seconds: float) -> l
     faults.count_server_errors(faults.replicas[0])
     outcomes, sent = referee.outcomes, referee.outcomes.total() / elapsed
     sizes = [size / 2**20 for size in faults.memory]
-    # The first quarter is left out: caches fill, and both models' code paths are first run.
-    quarter = len(sizes) // 4
-    early, late = statistics.mean(sizes[quarter : 2 * quarter]), statistics.mean(sizes[-quarter:])
+    # Peaks, not means: the allocator returns a replaced model's memory after some reloads and not others.
+    early, late = max(sizes[: RELOADS // 2]), max(sizes[RELOADS // 2 :])
     redis_up = faults.replicas[0].metric("mckgc_redis_up")
     return [
         ("Capacity, requests a second", f"{capacity:,.0f}", capacity > 0),
