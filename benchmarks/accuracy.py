@@ -18,14 +18,14 @@ ABLATIONS = {
     "full": "",
     "no-image": "--modalities text",
     "no-text": "--modalities image",
-    "structure": "--modalities",
-    "no-hyperbolic": "--spaces euclidean spherical",
-    "no-spherical": "--spaces euclidean hyperbolic",
-    "no-euclidean": "--spaces hyperbolic spherical",
+    "structure": "--modalities none",
+    "no-hyperbolic": "--spaces euclidean,spherical",
+    "no-spherical": "--spaces euclidean,hyperbolic",
+    "no-euclidean": "--spaces hyperbolic,spherical",
     "no-gates": "--no-gates",
-    "no-mimcm": "--spaces",
+    "no-mimcm": "--spaces none",
     "projection": "--projection",
-    "complex-n3": "--modalities --spaces --no-gates",
+    "complex-n3": "--modalities none --spaces none --no-gates",
 }
 HEADER = "MRR | Hits@1 | Hits@3 | Hits@10"
 

@@ -76,6 +76,7 @@ def _write_model(folder: Path, model: TrainedModel) -> None:
         rules=mined.rules,
         profile=mined.profile,
         surroundings=mined.surroundings,
+        kinship=mined.kinship,
     )
     save_arrays(folder / "graph.safetensors", graph)
     save_arrays(
@@ -125,6 +126,7 @@ def _read_model(folder: Path) -> TrainedModel:
             pick(Rules, "rules", graph),
             pick(Profile, "profile", graph),
             pick(Directions, "surroundings", graph),
+            pick(Directions, "kinship", graph),
         ),
         reranker=pick(Reranker, "reranker", ranking) if "reranker.input_weight" in ranking else None,
         calibrations=pick(Calibrations, "calibration", ranking),

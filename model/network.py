@@ -77,7 +77,6 @@ class Network(nn.Module):
         widths = list(architecture.feature_widths.values())
         modalities, spaces = len(self.modality_names), len(self.space_names)
         self.alignment = nn.ParameterList(torch.randn(size, width) / size**0.5 for size in widths)
-        # An encoder's vectors share a large offset, which would swamp what tells them apart.
         self.feature_mean = nn.ParameterList(nn.Parameter(torch.zeros(size), False) for size in widths)
         self.alignment_gain = nn.Parameter(torch.full((len(widths), width), 0.05))
         self.alignment_bias = nn.Parameter(torch.zeros(len(widths), width))

@@ -55,7 +55,7 @@ class Newcomers:
                 modality, device = self._model.modalities[name], self._ranker.embedder.device
                 assert modality.encoder is not None
                 encoder = (TextEncoder if name == "text" else ImageEncoder)(modality.encoder, device)
-                vectors = modality.vectors.astype(np.float32)
+                vectors = modality.centred(modality.vectors)
                 self._encoders[name] = encoder, exact_index(vectors, quantise(vectors), device)
             return self._encoders[name]
 
@@ -107,14 +107,15 @@ class Newcomers:
         )
         embedding = ranker.embedder.network.candidates(inputs).cpu().numpy()
 
+        centred = {name: model.modalities[name].centred(vector) for name, vector in features.items()}
         words = index_words([entity.label], [entity.text], model.mined.lexicon)[1]
         links = word_links(model.mined.lexicon, model.mined.words, words, 0, -1)
         links |= {
-            SIMILAR[name]: next(lookalikes(self._encoder(name)[1], v, [-1])) for name, v in features.items()
+            SIMILAR[name]: next(lookalikes(self._encoder(name)[1], v, [-1])) for name, v in centred.items()
         }
         pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
         text, image = (
-            directions(quantise(features.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
+            directions(quantise(centred.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
             for name, space in zip(("text", "image"), ranker.tables.spaces[1:3], strict=True)
         )
         around = model.mined.surroundings

@@ -75,7 +75,7 @@ def feature_directions(modality: Modality | None, entities: int) -> Directions:
     if modality is None:
         return Directions(np.empty((entities, 0), np.int8), np.zeros(entities, np.float32))
     parts = [
-        directions(quantise(modality.vectors[start : start + _ROWS_AT_ONCE].astype(np.float32)))
+        directions(quantise(modality.centred(modality.vectors[start : start + _ROWS_AT_ONCE])))
         for start in range(0, entities, _ROWS_AT_ONCE)
     ]
     return Directions(*map(np.concatenate, zip(*parts, strict=True)))

@@ -122,7 +122,7 @@ class Ranker:
         subject, relation, _ = question
         mined = self.model.mined
         rows, features = gather(
-            self.tables, mined.rules, mined.profile, mined.lexicon.weight, self.embeddings,
+            self.tables, mined.rules, mined.profile, mined.kinship, mined.lexicon.weight, self.embeddings,
             subject.tables, subject.own_row, subject.row, relation, hits.rows, vector,
             self._query_vectors.reverse(subject.embedding, relation),
         )  # fmt: skip

@@ -26,8 +26,7 @@ import resvg_py
 import torch
 from PIL import Image
 
-from mckgc.model.encoders import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER
-from mckgc.model.modality import EncoderRef, ModalityName
+from mckgc.model.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef, ModalityName
 from mckgc.training.features import encode_modality
 from mckgc.training.reading import read_graph
 

@@ -83,7 +83,9 @@ def calibrate_embedding(ranker: Ranker, held_out: Rows) -> Doubles:
 def calibrate_reranked(ranker: Ranker, groups: Groups, scores: Floats) -> Doubles:
     """`scores` must come from networks that were not fitted on their groups."""
     examples = []
-    for row, relation, own, length, right in zip(groups.subjects.tolist(), groups.relations.tolist(), scores, groups.lengths, groups.right, strict=True):
+    for row, relation, own, length, right in zip(
+        groups.subjects.tolist(), groups.relations.tolist(), scores, groups.lengths, groups.right, strict=True
+    ):
         question = Question(ranker.subject(row), relation, True)
         order = np.argsort(-own[:length], kind="stable")
         top = order[: 2 * TOP]

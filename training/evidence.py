@@ -16,6 +16,7 @@ from mckgc.model.index.choice import exact_index
 from mckgc.model.modality import Modality, ModalityName
 from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import quantise
+from mckgc.training.kinship import kinship
 from mckgc.training.mining import mine_rules, profile_relations
 from mckgc.training.surroundings import surroundings
 
@@ -52,7 +53,7 @@ def side_evidence(
         rows = np.flatnonzero(modality.present)
         if len(rows) > MOST_COMPARED:
             continue
-        vectors = modality.vectors[rows].astype(np.float32)
+        vectors = modality.centred(modality.vectors[rows])
         index = exact_index(vectors, quantise(vectors), device)
         for start in range(0, len(rows), COMPARED_AT_ONCE):
             part = range(start, min(start + COMPARED_AT_ONCE, len(rows)))
@@ -66,10 +67,23 @@ def side_evidence(
     return SideEvidence(links.astype(np.int32), lexicon, words)
 
 
-def mine(triples: Rows, side: SideEvidence, embeddings: Floats, relations: int, seed: int, rules: Rules | None = None) -> Mined:
+def mine(
+    triples: Rows,
+    side: SideEvidence,
+    embeddings: Floats,
+    relations: int,
+    seed: int,
+    rules: Rules | None = None,
+) -> Mined:
     """The rules are mined unless they are given."""
     if rules is None:
         linked = build_edges(np.concatenate([triples, side.links]), len(embeddings))
         rules = mine_rules(linked, triples, relations, seed)
     edges = build_edges(triples, len(embeddings))
-    return Mined(*side, rules, profile_relations(edges, triples, relations), surroundings(edges, embeddings))
+    return Mined(
+        *side,
+        rules,
+        profile_relations(edges, triples, relations),
+        surroundings(edges, embeddings),
+        kinship(edges),
+    )

@@ -51,7 +51,7 @@ def initial_weights(
         network = Network(architecture)
         structure = torch.randn(entities, 2 * architecture.dimension).mul_(INITIAL_SCALE)
     for mean, modality in zip(network.feature_mean, modalities.values(), strict=True):
-        mean.copy_(torch.from_numpy(modality.vectors.sum(0, np.float32) / modality.present.sum()))
+        mean.copy_(torch.from_numpy(modality.mean))
     return Weights(network, structure, torch.zeros(entities + 2 * architecture.relations))
 
 

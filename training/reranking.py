@@ -15,13 +15,13 @@ from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.training.evaluation import distinct_queries
 
 FOLDS = 4
-HIDDEN = (40, 16)
+HIDDEN = (64, 16)
 EPOCHS = 10
 MOST_STEPS = 3000
 BATCH = 64
 RATE = 6e-3
-WEIGHT_DECAY = 0.4
-RELATION_DECAY = 1.0
+WEIGHT_DECAY = 0.15
+RELATION_DECAY = 0.7
 FEWEST_GROUPS = 100
 LONGEST = BY_EMBEDDING + BY_RULES
 PADDING = -1e4
@@ -64,7 +64,10 @@ def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
             missed.append(len(own) - right[len(asked)].sum())
             asked.append((question.subject.row, question.relation))
     subjects, relations = np.array(asked, np.int32).T
-    return Groups(subjects, relations, features[: len(asked)],
+    return Groups(
+        subjects,
+        relations,
+        features[: len(asked)],
         np.array(lengths, np.int32),
         right[: len(asked)],
         np.array(missed, np.int32),

@@ -32,7 +32,9 @@ def _thinned(facts: Rows) -> Rows:
     return facts[:: -(-len(facts) // MOST_FACTS)]
 
 
-def fit_second_stage(ranker: Ranker, held_out: Rows, folds: Iterable[tuple[Ranker, Rows]], rerank: bool, seed: int) -> SecondStage:
+def fit_second_stage(
+    ranker: Ranker, held_out: Rows, folds: Iterable[tuple[Ranker, Rows]], rerank: bool, seed: int
+) -> SecondStage:
     """`ranker`'s model must not have learned `held_out`, nor a fold's model the facts beside it."""
     if not len(held_out):
         note = "No facts could be held out: there is no second stage, and probabilities are rough guesses."
@@ -45,16 +47,16 @@ def fit_second_stage(ranker: Ranker, held_out: Rows, folds: Iterable[tuple[Ranke
         return SecondStage(None, calibrations, [])
     groups = collect_groups(ranker, held_out)
     if len(groups.subjects) < FEWEST_GROUPS:
-        note = (
-            f"The second stage is left out: {len(groups.subjects)} held-out queries are too few to fit it."
-        )
+        note = f"The second stage is left out: {len(groups.subjects)} held-out queries are too few to fit it."
         return SecondStage(None, calibrations, [note])
-    parts = [groups, *(collect_groups(other, _thinned(facts)) for other, facts in folds)]
-    pooled = Groups(*map(np.concatenate, zip(*parts, strict=True)))
+    more = (collect_groups(other, _thinned(facts)) for other, facts in folds)
+    pooled = Groups(*map(np.concatenate, zip(groups, *more, strict=True)))
     reranker, scores, gain = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device)
     change = f"it changes MRR on held-out queries by {100 * gain:+.1f} points"
     if gain < LEAST_GAIN:
         return SecondStage(None, calibrations, [f"The second stage is left out: {change}."])
     # The folds hold out more of the graph, so their queries have more answers, which would inflate probabilities.
-    calibrations = calibrations._replace(reranked=calibrate_reranked(ranker, groups, scores[: len(groups.subjects)]))
+    calibrations = calibrations._replace(
+        reranked=calibrate_reranked(ranker, groups, scores[: len(groups.subjects)])
+    )
     return SecondStage(reranker, calibrations, [f"The second stage is on: {change}."])

@@ -28,7 +28,10 @@ class TrainSettings(BaseModel):
     all_facts: bool = Field(False, description="After measuring, refit on train, valid and test together.")
     rerank: bool = Field(True, description="Fit the second stage.")
     folds: int | None = Field(
-        None, ge=0, le=5, description="Extra models, trained only to give the second stage more held-out facts (default: by graph size)."
+        None,
+        ge=0,
+        le=5,
+        description="Extra models, trained only to give the second stage more held-out facts (default: by graph size).",
     )
     text_encoder: str = Field(DEFAULT_TEXT_ENCODER, description="A Hugging Face model's name or folder.")
     image_encoder: str = Field(DEFAULT_IMAGE_ENCODER, description="A Hugging Face model's name or folder.")

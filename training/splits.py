@@ -95,7 +95,14 @@ def _given_splits(graph: Graph, rng: np.random.Generator, all_facts: bool) -> Sp
     final = union(train, graph.valid, graph.test) if all_facts else train
     measured_on = "the test split, before the refit on all facts" if all_facts else "the test split"
     return Split(
-        fit, valid, without(graph.test, train), final, rng.random(len(fit)), measured_on, not all_facts, notes=tuple(notes)
+        fit,
+        valid,
+        without(graph.test, train),
+        final,
+        rng.random(len(fit)),
+        measured_on,
+        not all_facts,
+        notes=tuple(notes),
     )
 
 
@@ -120,7 +127,9 @@ def _one_file(graph: Graph, checks: CheckReport, rng: np.random.Generator) -> Sp
     implied = rng.permutation(without(union(*twins), facts))[: len(valid) // 10]
     report = facts[(lot >= valid_end) & (lot < report_end)]
     lots = (lot[lot >= report_end] - report_end) / (len(units) - report_end)
-    return Split(fit, valid, report, facts, lots, "held-out facts, before the refit on all facts", implied=implied)
+    return Split(
+        fit, valid, report, facts, lots, "held-out facts, before the refit on all facts", implied=implied
+    )
 
 
 def split_facts(graph: Graph, checks: CheckReport, seed: int, all_facts: bool) -> Split:

@@ -87,7 +87,9 @@ class _Run:
     def assemble(self, weights: Weights, facts: Rows, side: SideEvidence) -> TrainedModel:
         """A model with its rules, as yet without a second stage or thumbnails."""
         self.log.say("Mining rules")
-        embeddings = Embedder(weights.network, weights.structure.to(self.cluster.device), self.modalities, facts).candidates()
+        embeddings = Embedder(
+            weights.network, weights.structure.to(self.cluster.device), self.modalities, facts
+        ).candidates()
         return TrainedModel(
             entities=self.graph.entities.drop("images"),
             relations=self.graph.relations,
@@ -159,8 +161,14 @@ def _build(run: _Run, split: Split) -> tuple[TrainedModel, dict[str, Any]] | Non
     side = side_evidence(graph.entities, len(graph.relations), run.modalities, use_words, device)
     ranker = Ranker(run.assemble(fitted.weights, split.fit, side), device)
     log.say("Fitting the second stage")
-    others = ((Ranker(run.assemble(weights, learned, side), device), held_out) for weights, learned, held_out in folds if len(held_out))
-    stage = fit_second_stage(ranker, union(split.valid, split.implied), others, settings.rerank, settings.seed)
+    others = (
+        (Ranker(run.assemble(weights, learned, side), device), held_out)
+        for weights, learned, held_out in folds
+        if len(held_out)
+    )
+    stage = fit_second_stage(
+        ranker, union(split.valid, split.implied), others, settings.rerank, settings.seed
+    )
     log.note(*stage.notes)
 
     def finished(model: TrainedModel) -> Ranker:

@@ -25,7 +25,8 @@ ROLE = WALKS + 3
 WORDS = ROLE + 7
 SIMILARITY = WORDS + 7
 SPACES, PER_SPACE = 4, 6
-QUERY = SIMILARITY + SPACES * PER_SPACE
+KINSHIP = SIMILARITY + SPACES * PER_SPACE
+QUERY = KINSHIP + 2
 RELATION = QUERY + 6
 RELATION_FEATURES = 6
 FEATURES = RELATION + RELATION_FEATURES
@@ -33,6 +34,7 @@ FEATURES = RELATION + RELATION_FEATURES
 SAMPLED_EDGES = 40
 SAMPLED_ANSWERS = 8
 SAMPLED_PEERS = 4
+KINSHIP_GAIN = 20
 SLOT_BITS = 14
 
 
@@ -218,6 +220,25 @@ def _similarity_features(
 
 
 @njit(cache=True, nogil=True)
+def _kinship_features(
+    out: Floats, rows: Rows, kinship: Directions, row: int, known: Rows, peers: Rows, targets: Rows
+) -> None:
+    """The subject's kinship with those that have the candidate as an answer, and the candidate's with its answers."""
+    code, scale = kinship
+
+    def summed(entity: int, others: Rows) -> float:
+        total = 0
+        for other in others:
+            total += code[entity, other]
+        return float(np.arcsinh(KINSHIP_GAIN * scale[entity] * total))
+
+    for place in range(len(rows) if code.shape[1] else 0):
+        if row >= 0:
+            out[place, KINSHIP] = summed(row, targets[peers[place, 0] : peers[place, 1]])
+        out[place, KINSHIP + 1] = summed(rows[place], known)
+
+
+@njit(cache=True, nogil=True)
 def _spread(rows: Rows, limit: int) -> Rows:
     chosen = np.empty(min(limit, len(rows)), np.int32)
     for position in range(len(chosen)):
@@ -227,7 +248,7 @@ def _spread(rows: Rows, limit: int) -> Rows:
 
 @njit(cache=True, nogil=True)
 def gather(
-    graph: Tables, rules: Rules, profile: Profile, weight: Floats, embeddings: Floats,
+    graph: Tables, rules: Rules, profile: Profile, kinship: Directions, weight: Floats, embeddings: Floats,
     own: Tables, own_row: int, row: int, relation: int, top: Rows, vector: Floats, reverse: Floats,
 ) -> tuple[Rows, Floats]:  # fmt: skip
     """The shortlist of a query, none of it known, and its (shortlist, FEATURES) features.
@@ -243,6 +264,7 @@ def gather(
     _rule_features(out, paths, rules, places)
     _walk_features(out, rows, graph, own, own_row)
     _role_features(out, rows, graph, profile, relation, peers)
+    _kinship_features(out, rows, kinship, row, known, peers, graph.edges.targets)
     _word_features(out, rows, graph.words, own.words, own_row, weight)
     start = own.edges.first_target[own.edges.first_group[own_row]]
     neighbours = _spread(own.edges.targets[start : start + own.degree[own_row]], SAMPLED_PEERS)

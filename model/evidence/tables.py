@@ -22,13 +22,14 @@ class Profile(NamedTuple):
 
 
 class Directions(NamedTuple):
-    """Unit vectors as `scale * code`. The scale is zero for an entity that has none."""
+    """A vector for each entity, as `scale * code`. The scale is zero for an entity that has none."""
 
     code: Bytes
     scale: Floats
 
 
 def directions(codes: Codes) -> Directions:
+    """Of unit length."""
     return Directions(codes.code, codes.scale / np.maximum(codes.norm, np.float32(1e-12)) * (codes.norm > 0))
 
 
@@ -44,6 +45,8 @@ class Mined:
     profile: Profile
     surroundings: Directions
     """Each entity's embedding, blurred over its part of the graph."""
+    kinship: Directions
+    """How much each entity's facts count toward predicting this one's."""
 
 
 class Tables(NamedTuple):

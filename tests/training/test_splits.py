@@ -53,3 +53,14 @@ def test_without_usable_validation_rows_some_are_carved_from_train(graph_folder,
     assert len(parts.valid) > 50
     assert as_set(parts.valid) == as_set(graph.train) - as_set(parts.fit)
     assert as_set(parts.final) == as_set(graph.train)
+
+
+def test_each_fold_holds_out_its_own_facts_with_their_twins_and_learns_the_rest():
+    graph = read_graph(world()[0])
+    parts, knows = split(graph), graph.relations["id"].index_of("knows")
+    folds = [tuple(map(as_set, parts.fold(number))) for number in range(2)]
+    for learned, held_out in folds:
+        assert len(held_out) > 100
+        assert learned == (as_set(parts.fit) | as_set(parts.valid)) - held_out
+        assert not {(tail, knows, head) for head, relation, tail in held_out if relation == knows} & learned
+    assert not folds[0][1] & folds[1][1]

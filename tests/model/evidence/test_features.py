@@ -10,6 +10,7 @@ from mckgc.model.evidence.rules import walk
 from mckgc.model.evidence.words import name_words, split_words
 from mckgc.model.index.search import Search
 from mckgc.model.ranking import Question
+from mckgc.training.kinship import RIDGE_PER_FACT
 from mckgc.model.rows import both_directions
 
 
@@ -27,7 +28,7 @@ def test_features_equal_their_definitions(predictor, entity, name):
     [top] = ranker.exact.search(vector[None], [Search(features.BY_EMBEDDING, known)])
     tables = ranker.tables
     rows, values = features.gather(
-        tables, mined.rules, mined.profile, mined.lexicon.weight, ranker.embeddings,
+        tables, mined.rules, mined.profile, mined.kinship, mined.lexicon.weight, ranker.embeddings,
         tables, row, row, relation, top.rows, vector, vector,
     )  # fmt: skip
     assert rows[: len(top.rows)].tolist() == top.rows.tolist()
@@ -60,12 +61,23 @@ def test_features_equal_their_definitions(predictor, entity, name):
             lambda c, of=confidences: (of * paths.chance)[paths.entity == c].sum(),
         )
 
+    pairs = sorted({pair for own in linked.values() for pair in own})
+    has = np.array(
+        [[pair in own for pair in pairs] for own in map(set, map(linked.__getitem__, range(300)))], float
+    )
+    ridge = RIDGE_PER_FACT * has.sum() / len(has)
+    fitted = has[row] @ np.linalg.solve(has.T @ has + ridge * np.eye(len(pairs)), has.T @ has)
+    by_ridge = defaultdict(float, zip(pairs, fitted, strict=True))
+    check(features.KINSHIP, lambda c: np.arcsinh(features.KINSHIP_GAIN * by_ridge[relation, c]), 0.05)
+
     record = predictor.entity(entity)
     text = set(split_words(f"{record.label} {record.text}"))
     fully_named = [set(name_words(catalog.entity_labels[c])) <= text for c in rows]
     assert (values[:, features.WORDS] > 0.999).tolist() == fully_named
 
     unit = ranker.model.modalities["text"].vectors.astype(np.float32)
+    unit -= unit.mean(0)
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
     column = features.SIMILARITY + features.PER_SPACE
     check(column, lambda c: unit[c] @ unit[row], 0.02)
     check(column + 1, lambda c: (unit[known] @ unit[c]).max(initial=0), 0.02)
