@@ -53,8 +53,7 @@ def print_from_answers(client: Client, graph: Graph) -> None:
     print(f"| MRR from HTTP answers | {100 * sum(reciprocal_ranks) / (2 * len(graph.test)):.2f} |")
     for name, true in (("test", test), ("test and validation", held_out)):
         pairs = (
-            [(p.probability, p.id in true[query]) for query, top in tops.items() for p in top[:k]]
-            for k in (1, 10)
+            [(p.probability, p.id in true[query]) for query, top in tops.items() for p in top[:k]] for k in (1, 10)
         )
         errors = [calibration_error(*map(np.array, zip(*each, strict=True)))[0] for each in pairs]
         print(f"| ECE at 1 and at 10, with {name} answers true | {errors[0]:.3f}, {errors[1]:.3f} |")
@@ -98,12 +97,9 @@ def pykeen_mrr(predictor: Predictor, graph: Graph) -> float:
         def predict(self, hrt_batch, target, **_):
             heads = target == "head"
             questions = [
-                Question(ranker.subject(t if heads else h), 2 * r + heads, True)
-                for h, r, t in hrt_batch.tolist()
+                Question(ranker.subject(t if heads else h), 2 * r + heads, True) for h, r, t in hrt_batch.tolist()
             ]
-            return torch.tensor(
-                np.stack([ranker.score(each, everyone).scores for each in ranker.standings(questions)])
-            )
+            return torch.tensor(np.stack([ranker.score(each, everyone).scores for each in ranker.standings(questions)]))
 
     test, *others = (torch.tensor(each).long() for each in (graph.test, graph.train, graph.valid))
     model = OurScores(triples_factory=factory(graph, graph.train))
@@ -129,9 +125,7 @@ def main() -> None:
                 f"| Accuracy on true negatives | {100 * classification_accuracy(client, graph, options.graph):.1f}% |"
             )
     if options.pykeen:
-        print(
-            f"| MRR by PyKEEN's evaluator | {100 * pykeen_mrr(Predictor.load(options.bundle), graph):.2f} |"
-        )
+        print(f"| MRR by PyKEEN's evaluator | {100 * pykeen_mrr(Predictor.load(options.bundle), graph):.2f} |")
 
 
 if __name__ == "__main__":

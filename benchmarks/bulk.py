@@ -82,23 +82,17 @@ def time_http(bundle: Path, queries: list[dict[str, str]]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--queries", type=int, default=100_000)
     arguments = parser.parse_args()
     queries = in_new_process(make_queries, arguments.bundle, arguments.queries)
 
-    print(
-        "| Work | Items | Seconds | µs an item | Speed beside HTTP | Peak MB, loaded | Peak MB, at the end |"
-    )
+    print("| Work | Items | Seconds | µs an item | Speed beside HTTP | Peak MB, loaded | Peak MB, at the end |")
     print("|---|---|---|---|---|---|---|")
     http_seconds = time_http(arguments.bundle, queries)
     http_each = http_seconds / len(queries)
-    print(
-        f"| `/predict/batch` | {len(queries):,} queries | {http_seconds:.1f} | {http_each * 1e6:.0f} | | | |"
-    )
+    print(f"| `/predict/batch` | {len(queries):,} queries | {http_seconds:.1f} | {http_each * 1e6:.0f} | | | |")
     with tempfile.TemporaryDirectory() as folder:
         every, tenth = Path(folder, "all.jsonl"), Path(folder, "tenth.jsonl")
         pl.DataFrame(queries).write_ndjson(every)

@@ -35,9 +35,7 @@ def main() -> None:
                 for _ in range(2):
                     start = time.perf_counter()
                     ref = EncoderRef(name=encoder)
-                    modality, _notes = encode_modality(
-                        graph, name, ref, device=options.device, progress=False
-                    )
+                    modality, _notes = encode_modality(graph, name, ref, device=options.device, progress=False)
                     seconds.append(time.perf_counter() - start)
             if modality:
                 times = " | ".join(f"{it:.1f}" for it in seconds)

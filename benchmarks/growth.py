@@ -41,9 +41,7 @@ def model_of(graph: Graph, facts: np.ndarray, without: set[str], bundle: Path) -
 
 
 def draw(ids: pl.Series, share: float = HELD_OUT_SHARE) -> set[str]:
-    return set(
-        np.random.default_rng(0).choice(ids.to_list(), round(share * len(ids)), replace=False).tolist()
-    )
+    return set(np.random.default_rng(0).choice(ids.to_list(), round(share * len(ids)), replace=False).tolist())
 
 
 def reciprocal_ranks(order: list[str], targets: set[str], true: set[str]) -> list[float]:
@@ -77,9 +75,7 @@ def new_entities(graph: Graph, work: Path) -> None:
         return {"relation": fact[1]} | ({"tail": fact[2]} if fact[0] == entity else {"head": fact[0]})
 
     ranks, seconds = defaultdict(list), defaultdict(list)
-    for entity, label, text in graph.entities.filter(pl.col("id").is_in(own))[
-        "id", "label", "text"
-    ].iter_rows():
+    for entity, label, text in graph.entities.filter(pl.col("id").is_in(own))["id", "label", "text"].iter_rows():
         words, given = (
             {"label": label, "text": text},
             [described(facts[n], entity) for n in own[entity][:GIVEN_FACTS]],
@@ -97,9 +93,7 @@ def new_entities(graph: Graph, work: Path) -> None:
                 ranks["The relation's most frequent answers"] += reciprocal_ranks(order, targets, true[query])
                 for case, (predictor, end, options) in cases.items():
                     started = time.perf_counter()
-                    [found] = predictor.predict_batch(
-                        [{slot: end, "relation": relation, "k": 200, **options}]
-                    ).results
+                    [found] = predictor.predict_batch([{slot: end, "relation": relation, "k": 200, **options}]).results
                     seconds[case].append(time.perf_counter() - started)
                     ranks[case] += reciprocal_ranks([p.id for p in found], targets, true[query])
     print("| A new entity | MRR | Queries | Median ms, k = 200 |\n|---|---|---|---|")
@@ -117,9 +111,7 @@ def pictures(graph: Graph, work: Path, relation: str) -> None:
     for entity, [path, *_] in pictured.filter(pl.col("id").is_in(new))["id", "images"].iter_rows():
         if answers := true.get((("head", entity), ("relation", relation))):
             started = time.perf_counter()
-            found = predictor.predict_tail(
-                {"image": base64.b64encode(Path(path).read_bytes()).decode()}, relation, k=3
-            )
+            found = predictor.predict_tail({"image": base64.b64encode(Path(path).read_bytes()).decode()}, relation, k=3)
             seconds.append(time.perf_counter() - started)
             right.append(any(p.id in answers for p in found))
     print("| From a picture alone | In the top 3 | Entities | Median ms |\n|---|---|---|---|")

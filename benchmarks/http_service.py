@@ -57,21 +57,15 @@ class Target:
         timings, start = [], warm_up
         for position, count in enumerate(connections, 1):
             end = len(requests) if position == len(connections) else len(requests) * 3 // 4
-            timings.append(
-                run_wrk(self.port, self.pid, requests[start:end], connections=count, seconds=self.seconds)
-            )
+            timings.append(run_wrk(self.port, self.pid, requests[start:end], connections=count, seconds=self.seconds))
             start += timings[-1].used
         return timings
 
     def hits(self, requests: Sequence[str]) -> Timing:
-        with httpx.Client(
-            headers={"x-api-key": API_KEY, "content-type": "application/json"}, timeout=60
-        ) as http:
+        with httpx.Client(headers={"x-api-key": API_KEY, "content-type": "application/json"}, timeout=60) as http:
             for method, path, body in (request.split("\t") for request in requests):
                 http.request(method, f"http://127.0.0.1:{self.port}{path}", content=body).raise_for_status()
-        return run_wrk(
-            self.port, self.pid, requests, connections=CONNECTIONS, seconds=self.seconds, cycle=True
-        )
+        return run_wrk(self.port, self.pid, requests, connections=CONNECTIONS, seconds=self.seconds, cycle=True)
 
 
 @contextmanager
@@ -106,9 +100,7 @@ def compare(predictor: Predictor, server: Server, plain: Target) -> list[Compari
     ours = Target(server.port, server.process.pid, plain.seconds)
     pairs = named_queries(predictor, MISSES_A_SECOND * plain.seconds)
     default = [post("/predict/tail", head=head, relation=relation, k=10) for head, relation in pairs]
-    first_stage = [
-        post("/predict/tail", head=head, relation=relation, k=10, rerank=False) for head, relation in pairs
-    ]
+    first_stage = [post("/predict/tail", head=head, relation=relation, k=10, rerank=False) for head, relation in pairs]
 
     plain_busy, plain_alone = plain.misses(default, (CONNECTIONS, 1))
     busy, alone = ours.misses(first_stage, (CONNECTIONS, 1))
@@ -135,9 +127,7 @@ def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
         {"head": catalog.entity_ids[h], "relation": catalog.relation_ids[r], "tail": catalog.entity_ids[t]}
         for h, r, t in predictor.triples[::step].tolist()
     ]
-    triples = [
-        {"head": h, "relation": r, "tail": fact["tail"]} for (h, r), fact in zip(pairs, facts, strict=False)
-    ]
+    triples = [{"head": h, "relation": r, "tail": fact["tail"]} for (h, r), fact in zip(pairs, facts, strict=False)]
     some_ids = catalog.entity_ids[:: max(1, len(catalog.entity_ids) // 100)][:100]
     labels = catalog.entity_labels[:: max(1, len(catalog.entity_ids) // count)]
 
@@ -152,15 +142,9 @@ def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
 
     cases = {
         "`/predict/tail`": tails(),
-        "`/predict/head`": [
-            post("/predict/head", relation=relation, tail=tail) for tail, relation in reverse
-        ],
-        "`/predict/relation`": [
-            post("/predict/relation", head=fact["head"], tail=fact["tail"]) for fact in facts
-        ],
-        f"`/predict/batch` of {BATCH}": in_batches(
-            "/predict/batch", "queries", [{"h": h, "r": r} for h, r in pairs]
-        ),
+        "`/predict/head`": [post("/predict/head", relation=relation, tail=tail) for tail, relation in reverse],
+        "`/predict/relation`": [post("/predict/relation", head=fact["head"], tail=fact["tail"]) for fact in facts],
+        f"`/predict/batch` of {BATCH}": in_batches("/predict/batch", "queries", [{"h": h, "r": r} for h, r in pairs]),
         "`/score` of 1": [post("/score", triples=[triple]) for triple in triples],
         f"`/score` of {BATCH}": in_batches("/score", "triples", triples),
         "`explain`": tails(explain=True),
@@ -202,17 +186,13 @@ def print_comparisons(comparisons: Sequence[Comparison]) -> None:
 
 def print_other_routes(predictor: Predictor, bundle: Path, seconds: int, index: str) -> None:
     started = time.perf_counter()
-    with running_server(
-        bundle, prefix=pinned(0), api_keys=API_KEY, cache_mb=0, device="cpu", index=index
-    ) as server:
+    with running_server(bundle, prefix=pinned(0), api_keys=API_KEY, cache_mb=0, device="cpu", index=index) as server:
         print(f"\nStart-up, from the command to `/ready`: {time.perf_counter() - started:.1f} s\n")
         print("| With no cache | Requests a second | p99, ms | CPU a request, µs | One connection: p50, ms |")
         print("|---|---|---|---|---|")
         for case, requests in other_routes(predictor, 2_000).items():
             busy, alone = (
-                run_wrk(
-                    server.port, server.process.pid, requests, connections=count, seconds=seconds, cycle=True
-                )
+                run_wrk(server.port, server.process.pid, requests, connections=count, seconds=seconds, cycle=True)
                 for count in (CONNECTIONS, 1)
             )
             print(

@@ -42,9 +42,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def factory(graph: Graph, triples: Rows, inverses: bool = False) -> TriplesFactory:
-    entities, relations = (
-        {id_: row for row, id_ in enumerate(t["id"])} for t in (graph.entities, graph.relations)
-    )
+    entities, relations = ({id_: row for row, id_ in enumerate(t["id"])} for t in (graph.entities, graph.relations))
     return TriplesFactory(torch.tensor(triples).long(), entities, relations, create_inverse_triples=inverses)
 
 
@@ -85,9 +83,7 @@ def evaluation(graph: Graph, predictor: Predictor) -> tuple[float, float]:
     options = {"additional_filter_triples": [test, *others], "use_tqdm": False}
     theirs = min(
         seconds(
-            lambda size=size: RankBasedEvaluator().evaluate(
-                model, test[:EVALUATED_FACTS], batch_size=size, **options
-            )
+            lambda size=size: RankBasedEvaluator().evaluate(model, test[:EVALUATED_FACTS], batch_size=size, **options)
         )
         for size in (128, 512)
     )
@@ -98,9 +94,7 @@ def prediction(graph: Graph, predictor: Predictor) -> tuple[float, float]:
     """One query at a time, top 10, known facts hidden; from the median call."""
     triples = factory(graph, graph.train)
     model = complex_like(predictor, triples)
-    asked = [
-        (graph.entities["id"][h], graph.relations["id"][r]) for h, r in sensible_queries(graph.train, 2000)
-    ]
+    asked = [(graph.entities["id"][h], graph.relations["id"][r]) for h, r in sensible_queries(graph.train, 2000)]
 
     def theirs(head: str, relation: str) -> object:
         found = predict_target(model, head=head, relation=relation, triples_factory=triples)

@@ -27,16 +27,13 @@ def main() -> None:
     parser.add_argument("bundles", type=Path, nargs="+")
     parser.add_argument("--seconds", type=int, default=5)
     options = parser.parse_args()
-    print(
-        "| Entities | Floats | Index, recall | First start | Restart | Misses a second, one core | Memory |"
-    )
+    print("| Entities | Floats | Index, recall | First start | Restart | Misses a second, one core | Memory |")
     print("|---" * 7 + "|")
     for bundle in options.bundles:
         model = read_bundle(bundle).model
         entities, relations = model.entities["id"], model.relations["id"]
         requests = [
-            post("/predict/tail", h=entities[h], r=relations[r])
-            for h, r in sensible_queries(model.triples, 30_000)
+            post("/predict/tail", h=entities[h], r=relations[r]) for h, r in sensible_queries(model.triples, 30_000)
         ]
         with tempfile.TemporaryDirectory() as os.environ["MCKGC_CACHE_DIR"]:
             started = time.perf_counter()
@@ -45,12 +42,11 @@ def main() -> None:
             started = time.perf_counter()
             with running_server(bundle, prefix=pinned(0), api_keys=API_KEY) as server:
                 restart = time.perf_counter() - started
-                timing = run_wrk(
-                    server.port, server.process.pid, requests, connections=32, seconds=options.seconds
-                )
+                timing = run_wrk(server.port, server.process.pid, requests, connections=32, seconds=options.seconds)
                 info = server.http.get("/info").json()
                 print(
-                    f"| {info['entities']:,} | {info['dimension']} | {info['index']['kind']}, {info['index']['recall']:.3f} "
+                    f"| {info['entities']:,} | {info['dimension']} "
+                    f"| {info['index']['kind']}, {info['index']['recall']:.3f} "
                     f"| {first} | {restart:.0f} s | {timing.per_second:,.0f} | {peak_gigabytes(server):.1f} GB |",
                     flush=True,
                 )

@@ -53,9 +53,7 @@ Predictions = list[dict[str, Any]]
 def scrambled_copy(bundle: Path, out: Path) -> Path:
     """The same ids with other embeddings, so that an answer from the wrong model shows."""
     model, _, summary = read_bundle(bundle)
-    write_bundle(
-        out, replace(model, structure=np.roll(model.structure, 1, axis=0)), orjson.dumps(summary).decode(), ""
-    )
+    write_bundle(out, replace(model, structure=np.roll(model.structure, 1, axis=0)), orjson.dumps(summary).decode(), "")
     return out
 
 
@@ -87,17 +85,13 @@ class Referee:
             for head, relation in sensible_queries(predictors[0].triples, QUERIES)
         ]
         self.versions = [predictor.version for predictor in predictors]
-        self._expected = {
-            p.version: [orjson.dumps(each) for each in p.answer(self.queries)] for p in predictors
-        }
+        self._expected = {p.version: [orjson.dumps(each) for each in p.answer(self.queries)] for p in predictors}
         self.live: tuple[str | None, float] = (self.versions[0], 0.0)
         """The version that every replica serves, and since when; None during a reload."""
         self.outcomes: Counter[str] = Counter()
 
     def requests(self) -> Iterator[tuple[int, bytes]]:
-        head = (
-            f"POST /predict/tail HTTP/1.1\r\nHost: soak\r\nX-API-Key: {API_KEY}\r\nContent-Length: %d\r\n\r\n"
-        )
+        head = f"POST /predict/tail HTTP/1.1\r\nHost: soak\r\nX-API-Key: {API_KEY}\r\nContent-Length: %d\r\n\r\n"
         bodies = [query.model_dump_json(exclude_unset=True).encode() for query in self.queries]
         requests = [(number, head.encode() % len(body) + body) for number, body in enumerate(bodies)]
         chooser = random.Random(0)
@@ -200,9 +194,7 @@ async def soak(port: int, referee: Referee, faults: Faults, seconds: float) -> l
     referee.outcomes.clear()
     # Where reloads are slow the faults fall behind their schedule, and the load lasts as long as they do.
     suffering = asyncio.to_thread(faults.run, seconds)
-    elapsed = await offer(
-        port, requests, referee.judge, rate=2 * capacity, until=suffering, connections=CONNECTIONS
-    )
+    elapsed = await offer(port, requests, referee.judge, rate=2 * capacity, until=suffering, connections=CONNECTIONS)
     faults.count_server_errors(faults.replicas[0])
     outcomes, sent = referee.outcomes, referee.outcomes.total() / elapsed
     sizes = [size / 2**20 for size in faults.memory]

@@ -36,9 +36,7 @@ def sensible_queries(triples: NDArray[np.int32], count: int, seed: int = 0) -> l
     by_role = np.argsort(role, kind="stable")
 
     def one_of(sorted_values: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray[np.int64]:
-        return random.integers(
-            sorted_values.searchsorted(wanted), sorted_values.searchsorted(wanted, "right")
-        )
+        return random.integers(sorted_values.searchsorted(wanted), sorted_values.searchsorted(wanted, "right"))
 
     facts = random.integers(len(triples), size=8 * count)
     shared_role = role[one_of(entity, heads[facts])]
@@ -85,9 +83,7 @@ def run_wrk(
         spent = _cpu_seconds(server) - before
     report = json.loads(output.splitlines()[-1])
     if report["failed"] or not report["requests"]:
-        raise SystemExit(
-            f"{report['failed']} requests failed, and {report['requests']} were answered:\n{output}"
-        )
+        raise SystemExit(f"{report['failed']} requests failed, and {report['requests']} were answered:\n{output}")
     _wait_until_idle(server)
     return Timing(
         per_second=report["requests"] / report["microseconds"] * 1e6,

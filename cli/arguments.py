@@ -25,6 +25,4 @@ def add_quiet(parser: ArgumentParser) -> None:
 
 
 def add_no_rerank(parser: _ActionsContainer) -> None:
-    parser.add_argument(
-        "--no-rerank", dest="rerank", action="store_false", help="rank by the embedding score alone"
-    )
+    parser.add_argument("--no-rerank", dest="rerank", action="store_false", help="rank by the embedding score alone")

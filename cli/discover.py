@@ -9,9 +9,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-k", "--k", type=int, default=10, help="answers to take from each query (default: %(default)s)"
     )
-    parser.add_argument(
-        "--min-probability", metavar="P", type=float, default=0.0, help="list none below this"
-    )
+    parser.add_argument("--min-probability", metavar="P", type=float, default=0.0, help="list none below this")
     parser.add_argument(
         "--relation",
         dest="relations",

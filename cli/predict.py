@@ -15,12 +15,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a .jsonl, .csv, .tsv or .parquet file; each row gives two of head, relation and tail",
     )
     options = parser.add_argument_group("options for the queries that do not set their own")
-    options.add_argument(
-        "-k", "--k", type=int, default=10, help="predictions for each query (default: %(default)s)"
-    )
-    options.add_argument(
-        "--no-exclude-known", dest="exclude_known", action="store_false", help="list known facts too"
-    )
+    options.add_argument("-k", "--k", type=int, default=10, help="predictions for each query (default: %(default)s)")
+    options.add_argument("--no-exclude-known", dest="exclude_known", action="store_false", help="list known facts too")
     add_no_rerank(options)
     options.add_argument("--explain", action="store_true", help="add each prediction's evidence")
 

@@ -23,9 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def add_serve_settings(parser: ArgumentParser) -> None:
     add_settings(parser, ServeSettings, skip={"bundle"})
-    parser.epilog = (
-        "Each setting is also an environment variable, such as MCKGC_REDIS_URL. A flag overrides it."
-    )
+    parser.epilog = "Each setting is also an environment variable, such as MCKGC_REDIS_URL. A flag overrides it."
 
 
 def serve_settings(arguments: Namespace, bundle: Path | None) -> ServeSettings:

@@ -40,11 +40,7 @@ def add_settings(
 
 
 def given_settings(arguments: Namespace) -> dict[str, Any]:
-    return {
-        name.removeprefix(_PREFIX): value
-        for name, value in vars(arguments).items()
-        if name.startswith(_PREFIX)
-    }
+    return {name.removeprefix(_PREFIX): value for name, value in vars(arguments).items() if name.startswith(_PREFIX)}
 
 
 def _without_none(kind: Any) -> Any:

@@ -13,12 +13,8 @@ from mckgc.training.settings import TrainSettings
 def add_arguments(parser: ArgumentParser) -> None:
     add_data(parser)
     parser.add_argument("--out", metavar="BUNDLE", type=Path, required=True, help="the folder to write")
-    parser.add_argument(
-        "--config", metavar="FILE", type=Path, help="a TOML file of settings; flags override it"
-    )
-    parser.add_argument(
-        "--resume", action="store_true", help="go on from an interrupted run's last checkpoint"
-    )
+    parser.add_argument("--config", metavar="FILE", type=Path, help="a TOML file of settings; flags override it")
+    parser.add_argument("--resume", action="store_true", help="go on from an interrupted run's last checkpoint")
     parser.add_argument(
         "--if-changed",
         action="store_true",

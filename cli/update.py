@@ -16,9 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="BUNDLE2", type=Path, required=True, help="the folder to write")
     parser.add_argument("--remove", metavar="FILE", type=Path, help="a file of triples to remove")
     add_quiet(parser)
-    add_settings(
-        parser, TrainSettings, skip=TrainSettings.model_fields.keys() - ADJUSTABLE, show_defaults=False
-    )
+    add_settings(parser, TrainSettings, skip=TrainSettings.model_fields.keys() - ADJUSTABLE, show_defaults=False)
     parser.epilog = "The seed, learning rate and batch size are the bundle's own, unless given."
 
 

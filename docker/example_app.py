@@ -21,9 +21,7 @@ for entity in call("/entities?k=100")["entities"]:
         link = links[0]
         given, wanted = ("head", "tail") if link["direction"] == "out" else ("tail", "head")
         answer = call(f"/predict/{wanted}", {given: entity["id"], "relation": link["relation"], "k": 3})
-        print(
-            f"{given} {entity['label']}, relation {link['relation_label']}; the likeliest missing {wanted}s:"
-        )
+        print(f"{given} {entity['label']}, relation {link['relation_label']}; the likeliest missing {wanted}s:")
         for prediction in answer["predictions"]:
             print(f"  {prediction['probability']:.2f}  {prediction['label']}")
         break

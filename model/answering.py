@@ -20,6 +20,8 @@ from mckgc.model.standing import Scored
 
 Json = dict[str, Any]
 Answer = Json | MckgcError
+Asked = tuple[int, int, bool]
+"""An entity's row, a directed relation, and whether to re-rank."""
 
 # Bounds the memory of a call, whose every question may hold a mask over all entities.
 QUESTIONS_AT_ONCE = 128
@@ -35,7 +37,6 @@ class Answerer:
         self._one_by_one: dict[type, Callable[[Any], Json]] = {
             RelationQuery: self._relation,
             queries.BatchRequest: self._batch,
-            ScoreRequest: self._score,
             queries.NeighborsRequest: lookups.linked,
             queries.EntityRequest: lookups.entity,
             queries.SearchRequest: lookups.entities,
@@ -45,16 +46,13 @@ class Answerer:
 
     def answer(self, requests: Sequence[Request | MckgcError]) -> list[Answer]:
         starts = range(0, len(requests), QUESTIONS_AT_ONCE)
-        return [
-            answer
-            for start in starts
-            for answer in self._together(requests[start : start + QUESTIONS_AT_ONCE])
-        ]
+        return [answer for start in starts for answer in self._together(requests[start : start + QUESTIONS_AT_ONCE])]
 
     def _together(self, requests: Sequence[Request | MckgcError]) -> list[Answer]:
         answers: list[Answer] = [{"model": self._version} for _ in requests]
         asked: list[tuple[Json, TailQuery | HeadQuery, Question, Selection]] = []
         similar: list[tuple[Json, int, int]] = []
+        scored_tails: dict[Asked, list[tuple[int, Json]]] = {}
         for position, request in enumerate(requests):
             answer: Json = answers[position]  # type: ignore[assignment]
             try:
@@ -63,6 +61,11 @@ class Answerer:
                     asked.append((answer, request, self._question(request), wanted))
                 elif isinstance(request, queries.NeighborsRequest) and request.by == "embedding":
                     similar.append((answer, self._catalog.entities.row(request.id), request.k))
+                elif isinstance(request, ScoreRequest):
+                    answer["results"] = []
+                    for key, tail in self._rows(request):
+                        answer["results"].append(result := dict[str, Any]())
+                        scored_tails.setdefault(key, []).append((tail, result))
                 elif isinstance(request, MckgcError):
                     answers[position] = request
                 else:
@@ -77,6 +80,8 @@ class Answerer:
                 evidence = self._explain(given, question.subject, question.relation, scored.rows.tolist())
                 for prediction, own in zip(predictions, evidence, strict=True):
                     prediction["evidence"] = own
+        if scored_tails:
+            self._score(scored_tails)
         if similar:
             found = self._lookups.similar([each[1] for each in similar], [each[2] for each in similar])
             for (answer, _, _), neighbors in zip(similar, found, strict=True):
@@ -101,9 +106,7 @@ class Answerer:
             None if options.types is None else self._catalog.of_types(options.types),
         )
 
-    def _explain(
-        self, given: str | NewEntity, subject: Subject, relation: int, targets: list[int]
-    ) -> list[list[Json]]:
+    def _explain(self, given: str | NewEntity, subject: Subject, relation: int, targets: list[int]) -> list[list[Json]]:
         newcomer = None if isinstance(given, str) else given
         return self._explainer.explain(subject.tables.edges, subject.row, relation, targets, newcomer)
 
@@ -129,26 +132,21 @@ class Answerer:
                 return error
 
         answers = self.answer([parsed(fields) for fields in request.queries])
-        return {
-            "results": [answer.body() if isinstance(answer, MckgcError) else answer for answer in answers]
-        }
+        return {"results": [answer.body() if isinstance(answer, MckgcError) else answer for answer in answers]}
 
-    def _score(self, request: ScoreRequest) -> Json:
-        entity, relation, ranker = self._catalog.entities.row, self._catalog.relations.row, self._ranker
-        tails = np.array([entity(triple.tail) for triple in request.triples], np.int32)
-        positions: dict[tuple[int, int], list[int]] = {}
-        for position, triple in enumerate(request.triples):
-            positions.setdefault((entity(triple.head), 2 * relation(triple.relation)), []).append(position)
-        questions = [Question(ranker.subject(row), directed, request.rerank) for row, directed in positions]
-        results: list[Json] = [{} for _ in tails]
-        for (key, own), standing in zip(positions.items(), ranker.standings(questions), strict=True):
-            rows, scores, probabilities, known = ranker.score(standing, tails[own])
-            probabilities[are_in(rows, ranker.removed(*key))] = 0
-            for position, *values in zip(
-                own, scores.tolist(), probabilities.tolist(), known.tolist(), strict=True
-            ):
-                results[position] = dict(zip(("score", "probability", "known"), values, strict=True))
-        return {"results": results}
+    def _rows(self, request: ScoreRequest) -> list[tuple[Asked, int]]:
+        entity, relation = self._catalog.entities.row, self._catalog.relations.row
+        return [((entity(t.head), 2 * relation(t.relation), request.rerank), entity(t.tail)) for t in request.triples]
+
+    def _score(self, wanted: dict[Asked, list[tuple[int, Json]]]) -> None:
+        """Fills in the result of each tail, ranking each distinct query once."""
+        ranker = self._ranker
+        questions = [Question(ranker.subject(row), relation, rerank) for row, relation, rerank in wanted]
+        for ((row, relation, _), own), standing in zip(wanted.items(), ranker.standings(questions), strict=True):
+            tails, scores, probabilities, known = ranker.score(standing, np.array([t for t, _ in own], np.int32))
+            probabilities[are_in(tails, ranker.removed(row, relation))] = 0
+            for (_, result), *values in zip(own, scores.tolist(), probabilities.tolist(), known.tolist(), strict=True):
+                result.update(zip(("score", "probability", "known"), values, strict=True))
 
 
 def _given(query: TailQuery | HeadQuery) -> str | NewEntity:

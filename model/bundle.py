@@ -79,9 +79,7 @@ def _write_model(folder: Path, model: TrainedModel) -> None:
         kinship=mined.kinship,
     )
     save_arrays(folder / "graph.safetensors", graph)
-    save_arrays(
-        folder / "ranking.safetensors", flatten(reranker=model.reranker, calibration=model.calibrations)
-    )
+    save_arrays(folder / "ranking.safetensors", flatten(reranker=model.reranker, calibration=model.calibrations))
 
 
 def write_bundle(out: Path, model: TrainedModel, summary_json: str, report_html: str) -> str:
@@ -104,9 +102,7 @@ def _read_model(folder: Path) -> TrainedModel:
     network = Network(description.architecture).eval().requires_grad_(False)
     weights = map_arrays(folder / "network.safetensors")
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-    rows, graph, ranking = (
-        map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking")
-    )
+    rows, graph, ranking = (map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking"))
     return TrainedModel(
         entities=pl.read_parquet((folder / "entities.parquet").read_bytes()),
         relations=pl.read_parquet((folder / "relations.parquet").read_bytes()),
@@ -139,9 +135,7 @@ def read_bundle(path: str | Path) -> Bundle:
     try:
         for name in _FILES:
             if checksum(folder / name) != manifest.checksums.get(name):
-                raise BundleError(
-                    f"{folder / name} is damaged, or belongs to another bundle: its checksum differs"
-                )
+                raise BundleError(f"{folder / name} is damaged, or belongs to another bundle: its checksum differs")
         bundle = Bundle(_read_model(folder), manifest.version, json.loads((folder / SUMMARY).read_bytes()))
     except OSError as error:
         raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None

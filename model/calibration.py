@@ -34,9 +34,7 @@ def uncalibrated() -> NDArray[np.float64]:
 
 
 @njit(cache=True, nogil=True)
-def describe_query(
-    top: Floats, known: int, degree: int, statistics: Floats
-) -> tuple[float, NDArray[np.float64]]:
+def describe_query(top: Floats, known: int, degree: int, statistics: Floats) -> tuple[float, NDArray[np.float64]]:
     """The log-sum-exp of a query's best scores, given best first, and the context of its calibration."""
     mass = weighted = 0.0
     for score in top:
@@ -79,4 +77,5 @@ def log_odds(
 
 
 def probabilities(odds: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 1 / (1 + np.exp(-np.maximum(odds, -700)))
+    chances: NDArray[np.float64] = 1 / (1 + np.exp(-np.maximum(odds, -700)))
+    return chances

@@ -30,9 +30,7 @@ class Names:
     def _keys(self) -> pl.DataFrame:
         """Every id and label in lower case, sorted, with its row."""
         rows = self.table.select("id", "label").with_row_index("row")
-        keys = pl.concat(
-            [rows.select("row", key=pl.col(name).str.to_lowercase()) for name in ("label", "id")]
-        )
+        keys = pl.concat([rows.select("row", key=pl.col(name).str.to_lowercase()) for name in ("label", "id")])
         return keys.drop_nulls().sort("key", "row").rechunk()
 
     def row(self, id_: str) -> int:
@@ -83,9 +81,7 @@ class Catalog:
         self.relation_ids, self.relation_labels = self.relations.ids, self.relations.labels
         typed = entities.select("types").with_row_index("row").filter(pl.col("types").list.len() > 0)
         members = typed.explode("types").group_by("types").agg("row").sort("types")
-        self._members = {
-            name: rows.to_numpy() for name, rows in zip(members["types"], members["row"], strict=True)
-        }
+        self._members = {name: rows.to_numpy() for name, rows in zip(members["types"], members["row"], strict=True)}
         self.types: list[str] = list(self._members)
 
     def of_types(self, types: Sequence[str]) -> NDArray[np.bool_]:
@@ -93,8 +89,6 @@ class Catalog:
         for name in set(types):
             if name not in self._members:
                 known = ", ".join(map(repr, self.types[:10])) or "none"
-                raise UnknownTypeError(
-                    f"unknown type {name[:SHOWN_LENGTH]!r}; this graph's types include: {known}"
-                )
+                raise UnknownTypeError(f"unknown type {name[:SHOWN_LENGTH]!r}; this graph's types include: {known}")
             mask[self._members[name]] = True
         return mask

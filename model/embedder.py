@@ -28,14 +28,12 @@ class Embedder:
         self.network = network.to(self.device)
         self.structure = structure
         self.features = [torch.from_numpy(each.vectors).to(self.device) for each in modalities.values()]
-        present = np.stack(
-            [degrees(triples, len(structure)) > 0, *(each.present for each in modalities.values())]
-        )
+        present = np.stack([degrees(triples, len(structure)) > 0, *(each.present for each in modalities.values())])
         # An entity without facts has no structure to learn, so its text and image speak for it if it has any.
         present[0] |= ~present.any(0)
         self.present = torch.from_numpy(present).to(self.device)
 
-    def rows(self, rows: NDArray[np.integer]) -> Tensor:
+    def rows(self, rows: NDArray[np.integer | np.bool_]) -> Tensor:
         return torch.from_numpy(rows.astype(np.int64)).to(self.device, non_blocking=True)
 
     def inputs(self, rows: Tensor) -> Inputs:
@@ -45,9 +43,7 @@ class Embedder:
     @torch.inference_mode()
     def queries(self, entities: NDArray[np.integer], relations: NDArray[np.integer]) -> Floats:
         """The query vector of each entity under each directed relation."""
-        return (
-            self.network.queries(self.inputs(self.rows(entities)), self.rows(relations)).float().cpu().numpy()
-        )
+        return self.network.queries(self.inputs(self.rows(entities)), self.rows(relations)).float().cpu().numpy()
 
     @torch.inference_mode()
     def fusion(self, entities: NDArray[np.integer], relations: NDArray[np.integer]) -> Fusion:

@@ -101,9 +101,7 @@ class ImageEncoder:
         with _loading(ref):
             config = json.loads(_model_file(self.ref, "config.json").read_bytes())
             if config.get("architecture") == "vgg16":
-                self._model = load_vgg16(_model_file(self.ref, "model.safetensors")).to(
-                    device, _dtype(device)
-                )
+                self._model = load_vgg16(_model_file(self.ref, "model.safetensors")).to(device, _dtype(device))
                 self._side, mean, std = 224, config["pretrained_cfg"]["mean"], config["pretrained_cfg"]["std"]
             else:
                 model = _disk_first(_load_model, self.ref, dtype=_dtype(device)).to(device)

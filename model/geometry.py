@@ -16,7 +16,8 @@ MAX_RADIUS = 0.99
 
 
 def _norm(vector: Tensor) -> Tensor:
-    return torch.linalg.vector_norm(vector, dim=-1, keepdim=True).clamp_min(MIN_NORM)
+    length: Tensor = torch.linalg.vector_norm(vector, dim=-1, keepdim=True)
+    return length.clamp_min(MIN_NORM)
 
 
 def _tan(angle: Tensor, spherical: bool) -> Tensor:

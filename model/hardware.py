@@ -35,7 +35,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 def has_int8_products() -> bool:
     """Without AVX-512 VNNI, torch multiplies int8 matrices in a plain scalar loop."""
-    return bool(torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported())  # type: ignore[no-untyped-call]
+    return bool(torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported())
 
 
 def keep_freed_memory() -> None:

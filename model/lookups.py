@@ -19,7 +19,7 @@ class Lookups:
     def __init__(self, ranker: Ranker, catalog: Catalog) -> None:
         self._ranker, self._catalog = ranker, catalog
         self._columns = {name: catalog.entities.table[name] for name in ("types", "text", "thumbnail")}
-        self._inverse_lengths = 1 / np.maximum(ranker.codes.norm, np.float32(1e-12))
+        self._inverse_lengths = np.reciprocal(np.maximum(ranker.codes.norm, np.float32(1e-12)))
         self._relation_facts = np.bincount(ranker.model.triples[:, 1], minlength=len(catalog.relation_ids))
 
     def _name(self, row: int) -> Json:
@@ -35,8 +35,7 @@ class Lookups:
         return [
             {
                 "neighbors": [
-                    self._name(r) | {"score": min(s, 1.0)}
-                    for r, s in zip(found.tolist(), scores.tolist(), strict=True)
+                    self._name(r) | {"score": min(s, 1.0)} for r, s in zip(found.tolist(), scores.tolist(), strict=True)
                 ]
             }
             for found, scores in self._ranker.exact.search(vectors, searches)
@@ -56,9 +55,7 @@ class Lookups:
                 "relation_label": catalog.relation_labels[relation // 2],
                 "direction": "in" if relation % 2 else "out",
             }
-            for target, relation in zip(
-                edges.targets[positions].tolist(), edges.relation[groups].tolist(), strict=True
-            )
+            for target, relation in zip(edges.targets[positions].tolist(), edges.relation[groups].tolist(), strict=True)
         ]
         return {"neighbors": neighbors, "total": total}
 
@@ -81,11 +78,7 @@ class Lookups:
     def relations(self, request: RelationsRequest) -> Json:
         names, facts = self._catalog.relations, self._relation_facts.tolist()
         rows = names.search(request.q, len(facts), self._relation_facts)
-        return {
-            "relations": [
-                {"id": names.ids[row], "label": names.labels[row], "facts": facts[row]} for row in rows
-            ]
-        }
+        return {"relations": [{"id": names.ids[row], "label": names.labels[row], "facts": facts[row]} for row in rows]}
 
     @torch.inference_mode()
     def gates(self, request: GatesRequest) -> Json:
@@ -93,10 +86,7 @@ class Lookups:
         relation = 2 * self._catalog.relations.row(request.relation) + (request.predict == "head")
         fusion = embedder.fusion(np.array([self._catalog.entities.row(request.id)]), np.array([relation]))
         spaces, modalities = embedder.network.space_names, embedder.network.modality_names
-        by_space = [
-            dict(zip(modalities, weights, strict=True))
-            for weights in fusion.modality_weights[..., 0].tolist()
-        ]
+        by_space = [dict(zip(modalities, weights, strict=True)) for weights in fusion.modality_weights[..., 0].tolist()]
         return {
             "spaces": dict(zip(spaces, fusion.space_weights[:, 0].tolist(), strict=True)),
             "modalities": dict(zip(spaces, by_space, strict=True)),

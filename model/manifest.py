@@ -62,6 +62,4 @@ def check_destination(out: Path) -> None:
     except BundleError:
         raise BundleError(f"{out} exists and is not a bundle, so it will not be overwritten") from None
     if others := sorted(file.name for file in out.iterdir() if file.name not in own):
-        raise BundleError(
-            f"{out} holds {others[0]}, which is not part of a bundle, so it will not be overwritten"
-        )
+        raise BundleError(f"{out} holds {others[0]}, which is not part of a bundle, so it will not be overwritten")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 ModalityName = Literal["text", "image"]
+MODALITIES: tuple[ModalityName, ModalityName] = ("text", "image")
 
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"

@@ -145,9 +145,7 @@ class Network(nn.Module):
 
     def gate_spaces(self, logits: Tensor) -> Tensor:
         """Equation 13 over (S, B)."""
-        normalised: Tensor = (
-            self.space_norm(logits.T).T if self.architecture.gates else torch.zeros_like(logits)
-        )
+        normalised: Tensor = self.space_norm(logits.T).T if self.architecture.gates else torch.zeros_like(logits)
         return normalised.softmax(0)
 
     def fuse(self, aligned: Sequence[Tensor], present: Tensor, relation_rows: Tensor) -> Fusion:
@@ -161,12 +159,8 @@ class Network(nn.Module):
         space_logits = torch.stack([each[..., 1 + space] for space, each in enumerate(logits)])
         beta = self.gate_spaces((weights * space_logits).sum(1))
         weights = (weights * beta[:, None]).to(probes.dtype)[..., None]
-        mixed = _total(
-            [direction * (factor * w) for (direction, factor), w in zip(spaces, weights, strict=True)]
-        )
-        return Fusion(
-            _total([self.project(part, modality) for modality, part in enumerate(mixed)]), alpha, beta
-        )
+        mixed = _total([direction * (factor * w) for (direction, factor), w in zip(spaces, weights, strict=True)])
+        return Fusion(_total([self.project(part, modality) for modality, part in enumerate(mixed)]), alpha, beta)
 
     def fuse_candidates(self, aligned: Sequence[Tensor], present: Tensor) -> Tensor:
         """`fuse` under the identity relation, where the spaces coincide and only the modality gate is left."""
@@ -175,9 +169,7 @@ class Network(nn.Module):
         probes = self.gate_probes()[:, :1].to(aligned[0].dtype)
         logits = torch.cat([probe @ part.T for part, probe in zip(aligned, probes, strict=True)])
         weights = self.gate_modalities(logits.to(self.relation.dtype), present) * present.sum(0)
-        scaled = [
-            part * weight[:, None] for part, weight in zip(aligned, weights.to(probes.dtype), strict=True)
-        ]
+        scaled = [part * weight[:, None] for part, weight in zip(aligned, weights.to(probes.dtype), strict=True)]
         return _total([self.project(part, modality) for modality, part in enumerate(scaled)])
 
     def decode(self, embedding: Tensor, relation_rows: Tensor) -> Tensor:
@@ -185,9 +177,7 @@ class Network(nn.Module):
         return complex_product(embedding, self.relation.index_select(0, relation_rows).to(embedding.dtype))
 
     def queries(self, inputs: Inputs, relation_rows: Tensor) -> Tensor:
-        return self.decode(
-            self.fuse(self.align(inputs), inputs.present, relation_rows).embedding, relation_rows
-        )
+        return self.decode(self.fuse(self.align(inputs), inputs.present, relation_rows).embedding, relation_rows)
 
     def candidates(self, inputs: Inputs) -> Tensor:
         return self.fuse_candidates(self.align(inputs), inputs.present)

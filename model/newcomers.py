@@ -17,7 +17,7 @@ from mckgc.model.facts import Edges
 from mckgc.model.images import open_image
 from mckgc.model.index.choice import exact_index
 from mckgc.model.index.search import Index
-from mckgc.model.modality import ModalityName
+from mckgc.model.modality import MODALITIES, ModalityName
 from mckgc.model.network import Inputs
 from mckgc.model.queries import NewEntity
 from mckgc.model.ranking import Ranker, Subject
@@ -72,9 +72,7 @@ class Newcomers:
             given["image"] = entity.image
         for name in given:
             if not self._can_encode(name):
-                raise InvalidRequestError(
-                    f"this model has no {name} encoder; describe the new entity another way"
-                )
+                raise InvalidRequestError(f"this model has no {name} encoder; describe the new entity another way")
         if entity.image:
             given["image"] = open_image(_decode(entity.image))
         return {name: self._encoder(name)[0].encode([content]) for name, content in given.items()}
@@ -82,9 +80,7 @@ class Newcomers:
     def _facts(self, entity: NewEntity) -> Rows:
         """(n, 2) of directed relation and the entity at the other end."""
         relation, row = self._catalog.relations.row, self._catalog.entities.row
-        pairs = {
-            (2 * relation(f.relation) + (f.tail is None), row(f.tail or f.head or "")) for f in entity.facts
-        }
+        pairs = {(2 * relation(f.relation) + (f.tail is None), row(f.tail or f.head or "")) for f in entity.facts}
         return np.array(sorted(pairs), np.int32).reshape(-1, 2)
 
     @torch.inference_mode()
@@ -96,8 +92,7 @@ class Newcomers:
         if len(facts):
             structure[0] = fold_in(ranker.embedder.queries(facts[:, 1], facts[:, 0] ^ 1), self._length)
         sides = [
-            features.get(name, np.zeros((1, m.vectors.shape[1]), np.float32))
-            for name, m in model.modalities.items()
+            features.get(name, np.zeros((1, m.vectors.shape[1]), np.float32)) for name, m in model.modalities.items()
         ]
         present = [[len(facts) > 0], *([name in features] for name in model.modalities)]
         device = ranker.embedder.device
@@ -110,13 +105,11 @@ class Newcomers:
         centred = {name: model.modalities[name].centred(vector) for name, vector in features.items()}
         words = index_words([entity.label], [entity.text], model.mined.lexicon)[1]
         links = word_links(model.mined.lexicon, model.mined.words, words, 0, -1)
-        links |= {
-            SIMILAR[name]: next(lookalikes(self._encoder(name)[1], v, [-1])) for name, v in centred.items()
-        }
+        links |= {SIMILAR[name]: next(lookalikes(self._encoder(name)[1], v, [-1])) for name, v in centred.items()}
         pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
         text, image = (
             directions(quantise(centred.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
-            for name, space in zip(("text", "image"), ranker.tables.spaces[1:3], strict=True)
+            for name, space in zip(MODALITIES, ranker.tables.spaces[1:3], strict=True)
         )
         around = model.mined.surroundings
         near = facts[:, 1] if len(facts) else np.array([row for _, row in pairs], np.int32)
@@ -140,6 +133,4 @@ def _decode(image: str) -> bytes:
     try:
         return base64.b64decode("".join(encoded.split()), validate=True)
     except ValueError:
-        raise InvalidRequestError(
-            "image: give the file's bytes in base64; a URL or a path is never opened"
-        ) from None
+        raise InvalidRequestError("image: give the file's bytes in base64; a URL or a path is never opened") from None

@@ -18,7 +18,7 @@ from mckgc.model.embedder import Embedder
 from mckgc.model.errors import BundleError
 from mckgc.model.evidence.tables import Directions, Tables, directions
 from mckgc.model.facts import Edges, build_edges
-from mckgc.model.modality import Modality
+from mckgc.model.modality import MODALITIES, Modality
 from mckgc.model.release import RELEASE
 from mckgc.model.rows import Floats, degrees
 from mckgc.model.storage import Arrays, flatten, map_arrays, pick, replacing_folder, save_arrays
@@ -56,17 +56,13 @@ def cached_arrays(name: str, version: str | None, compute: Callable[[], Arrays])
                     save_arrays(new / "arrays.safetensors", arrays)
                 arrays = map_arrays(folder / "arrays.safetensors")
     except OSError as error:
-        logging.getLogger("mckgc").warning(
-            "The cache folder cannot be used, so arrays stay in memory: %s", error
-        )
+        logging.getLogger("mckgc").warning("The cache folder cannot be used, so arrays stay in memory: %s", error)
     return compute() if arrays is None else arrays
 
 
 def _forget_oldest(root: Path) -> None:
     """A process that has mapped a deleted file keeps its contents."""
-    folders = sorted(
-        (path for path in root.iterdir() if path.is_dir()), key=lambda path: path.stat().st_mtime
-    )
+    folders = sorted((path for path in root.iterdir() if path.is_dir()), key=lambda path: path.stat().st_mtime)
     for folder in folders[: 1 - ENTRIES_KEPT]:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -88,17 +84,15 @@ def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> 
         edges = build_edges(np.concatenate([model.triples, model.mined.links]), entities)
         embeddings = embedder.candidates()
         codes = quantise(embeddings)
-        if not (
-            np.isfinite(codes.norm).all() and all(p.isfinite().all() for p in model.network.parameters())
-        ):
+        if not (np.isfinite(codes.norm).all() and all(p.isfinite().all() for p in model.network.parameters())):
             raise BundleError("the model's weights are not finite numbers, so it cannot rank")
-        text, image = (feature_directions(model.modalities.get(name), entities) for name in ("text", "image"))
+        text, image = (feature_directions(model.modalities.get(name), entities) for name in MODALITIES)
         arrays = {"embeddings": embeddings, "degree": degrees(model.triples, entities)}
         return arrays | flatten(codes=codes, edges=edges, text=text, image=image)
 
     arrays = cached_arrays("tables", version, compute)
     codes = pick(Codes, "codes", arrays)
-    text, image = (pick(Directions, name, arrays) for name in ("text", "image"))
+    text, image = (pick(Directions, name, arrays) for name in MODALITIES)
     spaces = directions(codes), text, image, model.mined.surroundings
     tables = Tables(pick(Edges, "edges", arrays), arrays["degree"], model.mined.words, spaces)
     return Precomputed(arrays["embeddings"], codes, tables)

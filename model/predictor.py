@@ -59,19 +59,13 @@ class Predictor:
             raise answer
         return result.model_validate(answer)
 
-    def predict_tail(
-        self, head: Given, relation: str, **options: Unpack[OptionArguments]
-    ) -> results.Predictions:
+    def predict_tail(self, head: Given, relation: str, **options: Unpack[OptionArguments]) -> results.Predictions:
         return self._ask(queries.TailQuery, results.Predictions, head=head, relation=relation, **options)
 
-    def predict_head(
-        self, relation: str, tail: Given, **options: Unpack[OptionArguments]
-    ) -> results.Predictions:
+    def predict_head(self, relation: str, tail: Given, **options: Unpack[OptionArguments]) -> results.Predictions:
         return self._ask(queries.HeadQuery, results.Predictions, relation=relation, tail=tail, **options)
 
-    def predict_relation(
-        self, head: Given, tail: Given, **options: Unpack[OptionArguments]
-    ) -> results.Predictions:
+    def predict_relation(self, head: Given, tail: Given, **options: Unpack[OptionArguments]) -> results.Predictions:
         return self._ask(queries.RelationQuery, results.Predictions, head=head, tail=tail, **options)
 
     def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> results.BatchResults:
@@ -82,7 +76,12 @@ class Predictor:
     def score(
         self, triples: Iterable[queries.Triple | dict[str, str] | tuple[str, str, str]], rerank: bool = True
     ) -> results.Scores:
-        named = [dict(zip(("head", "relation", "tail"), t)) if isinstance(t, tuple) else t for t in triples]
+        named = [
+            dict(zip(("head", "relation", "tail"), t, strict=True))
+            if isinstance(t, tuple | list) and len(t) == 3
+            else t
+            for t in triples
+        ]
         scores = []
         for start in range(0, len(named), queries.MAX_BATCH):
             part = named[start : start + queries.MAX_BATCH]

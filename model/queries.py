@@ -37,9 +37,7 @@ class NewFact(Strict):
 
     model_config = ConfigDict(
         json_schema_extra={
-            "oneOf": [
-                {"required": [end], "properties": {end: {"type": "string"}}} for end in ("head", "tail")
-            ]
+            "oneOf": [{"required": [end], "properties": {end: {"type": "string"}}} for end in ("head", "tail")]
         }
     )
 
@@ -208,8 +206,7 @@ def describe(error: ValidationError) -> str:
         return f"request: {error.error_count():,} unknown or malformed fields"
     faults = error.errors(include_url=False, include_input=False, include_context=False)[:3]
     return "; ".join(
-        f"{'.'.join(str(part)[:80] for part in fault['loc']) or 'request'}: {fault['msg']}"
-        for fault in faults
+        f"{'.'.join(str(part)[:80] for part in fault['loc']) or 'request'}: {fault['msg']}" for fault in faults
     )
 
 

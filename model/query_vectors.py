@@ -51,10 +51,7 @@ def _layers(network: Network) -> Layers:
         _array(network.alignment_bias),
         _array(network.interaction if spaces else torch.ones_like(network.interaction)),
         np.array([_SIGNS[space] * float(network.curvature(space)) for space in spaces] or [0], np.float32),
-        *(
-            _array(part * gates)
-            for part in (network.gate_probes(), gain, norm.bias - gain * norm.running_mean)
-        ),
+        *(_array(part * gates) for part in (network.gate_probes(), gain, norm.bias - gain * norm.running_mean)),
     )
 
 
@@ -113,9 +110,7 @@ def _normalise(vector: Floats, gain: Floats, bias: Floats) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _mix(
-    parts: Floats, present: NDArray[np.bool_], entities: Integers, relations: Integers, layers: Layers
-) -> None:
+def _mix(parts: Floats, present: NDArray[np.bool_], entities: Integers, relations: Integers, layers: Layers) -> None:
     """From (B, M, D) before LayerNorm to the same before W′, in place: the rest of equations 1-13."""
     _, modalities, width = parts.shape
     spaces = len(layers.curvature)
@@ -130,18 +125,14 @@ def _mix(
         for space in range(spaces):
             for modality in range(modalities):
                 direction, relation = directions[space, modality], layers.interaction[relations[query]]
-                factor[space, modality] = _relate(
-                    relation, parts[query, modality], layers.curvature[space], direction
-                )
+                factor[space, modality] = _relate(relation, parts[query, modality], layers.curvature[space], direction)
                 logit = factor[space, modality] * _dot(direction, layers.probes[modality, 0])
                 alpha[space, modality] = logit if present[modality, entities[query]] else ABSENT_LOGIT
             _softmax(alpha[space])
             logit = 0.0
             for modality in range(modalities):
                 factor[space, modality] *= count * alpha[space, modality]
-                logit += factor[space, modality] * _dot(
-                    directions[space, modality], layers.probes[modality, 1 + space]
-                )
+                logit += factor[space, modality] * _dot(directions[space, modality], layers.probes[modality, 1 + space])
             beta[space] = logit * layers.space_gain[space] + layers.space_bias[space]
         _softmax(beta)
         for modality in range(modalities):

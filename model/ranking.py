@@ -90,9 +90,7 @@ class Ranker:
         groups = np.flatnonzero(edges.relation < 2 * len(self.model.relations))
         groups = np.random.default_rng(0).choice(groups, min(count, len(groups)), replace=False)
         rows, relations = edges.first_group.searchsorted(groups, "right") - 1, edges.relation[groups]
-        hidden = [
-            edges.targets[edges.first_target[group] : edges.first_target[group + 1]] for group in groups
-        ]
+        hidden = [edges.targets[edges.first_target[group] : edges.first_target[group + 1]] for group in groups]
         return self.embedder.queries(rows, relations), [Search(TOP, known) for known in hidden]
 
     def vectors(self, questions: Sequence[Question]) -> Floats:
@@ -106,14 +104,10 @@ class Ranker:
                     vectors[position] = self.embedder.network.queries(question.subject.inputs, relation).cpu()
         return vectors
 
-    def _first_stage(
-        self, questions: Sequence[Question], deep: bool
-    ) -> Iterator[tuple[Question, Floats, Rows, Hits]]:
+    def _first_stage(self, questions: Sequence[Question], deep: bool) -> Iterator[tuple[Question, Floats, Rows, Hits]]:
         if questions:
             vectors = self.vectors(questions)
-            known = [
-                answers(subject.tables.edges, subject.own_row, relation) for subject, relation, _ in questions
-            ]
+            known = [answers(subject.tables.edges, subject.own_row, relation) for subject, relation, _ in questions]
             depths = [BY_EMBEDDING if deep and question.rerank else TOP for question in questions]
             found = self.index.search(vectors, list(map(Search, depths, known)))
             yield from zip(questions, vectors, known, found, strict=True)
@@ -131,8 +125,7 @@ class Ranker:
     def shortlists(self, questions: Sequence[Question]) -> Iterator[tuple[Rows, Floats]]:
         """What the re-ranker would see. Each question must have an unknown candidate."""
         return (
-            self._gather(question, vector, hits)
-            for question, vector, _, hits in self._first_stage(questions, True)
+            self._gather(question, vector, hits) for question, vector, _, hits in self._first_stage(questions, True)
         )
 
     def standings(self, questions: Sequence[Question]) -> list[Standing]:
@@ -148,9 +141,7 @@ class Ranker:
                 leaders, scores, calibration = leaders[order], scores[order], calibrations.reranked
             floor = float(hits.scores[-1]) if len(leaders) else 0.0
             described = self.describe(question, scores)
-            standings.append(
-                Standing(vector, known, leaders, scores, floor, question.rerank, calibration, *described)
-            )
+            standings.append(Standing(vector, known, leaders, scores, floor, question.rerank, calibration, *described))
         return standings
 
     def describe(self, question: Question, scores: Floats) -> tuple[float, NDArray[np.float64]]:
@@ -159,7 +150,7 @@ class Ranker:
         top = scores if len(scores) else np.zeros(1, np.float32)
         known = len(answers(subject.tables.edges, subject.own_row, relation))
         degree, statistics = (
-            subject.tables.degree[subject.own_row],
+            int(subject.tables.degree[subject.own_row]),
             self.model.mined.profile.statistics[relation],
         )
         described: tuple[float, NDArray[np.float64]] = describe_query(top, known, degree, statistics)
@@ -167,14 +158,14 @@ class Ranker:
 
     def removed(self, row: int, relation: int) -> Rows:
         """The answers of a query that `update` took out of the graph."""
-        return NO_ROWS if self._removed is None or row < 0 else answers(self._removed, row, relation)  # type: ignore[no-any-return]
+        return NO_ROWS if self._removed is None or row < 0 else answers(self._removed, row, relation)
 
     def removed_between(self, head: int, tail: int) -> Rows:
         """The relations from `head` to `tail` that `update` took out."""
         if self._removed is None or head < 0:
             return NO_ROWS
-        directed: Rows = relations_between(self._removed, head, tail)
-        return directed[directed % 2 == 0] // 2
+        directed = relations_between(self._removed, head, tail)
+        return (directed[directed % 2 == 0] // 2).astype(np.int32)
 
     def score(self, standing: Standing, rows: Rows) -> Scored:
         return standing.score(rows, inner_products(self.embeddings, rows, standing.vector))
@@ -184,9 +175,7 @@ class Ranker:
         results: dict[int, Scored] = {}
         pools: dict[int, Rows] = {}
         deeper: dict[int, Search] = {}
-        for position, (question, standing, wanted) in enumerate(
-            zip(questions, standings, selections, strict=True)
-        ):
+        for position, (question, standing, wanted) in enumerate(zip(questions, standings, selections, strict=True)):
             if len(removed := self.removed(question.subject.row, question.relation)):
                 wanted = wanted._replace(without=np.union1d(wanted.without, removed))
             if wanted.only is not None:
@@ -197,9 +186,7 @@ class Ranker:
             if leaders is standing.leaders and len(leaders) >= wanted.k and not wanted.with_known:
                 results[position] = standing.first(wanted.k)
                 continue
-            pools[position] = np.append(
-                leaders, wanted.keep(standing.known) if wanted.with_known else NO_ROWS
-            )
+            pools[position] = np.append(leaders, wanted.keep(standing.known) if wanted.with_known else NO_ROWS)
             if len(leaders) < wanted.k:
                 hidden = np.concatenate([standing.known, standing.leaders, wanted.without])
                 deeper[position] = Search(wanted.k - len(leaders), hidden, allowed=wanted.allowed)

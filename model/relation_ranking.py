@@ -22,7 +22,7 @@ _NO_STATISTICS = np.zeros(RELATION_FEATURES, np.float32)
 
 def embedding_mix() -> NDArray[np.float64]:
     """The mix that is the embedding score alone."""
-    return np.eye(FEATURES)[0]
+    return np.eye(1, FEATURES).ravel()
 
 
 class RelationRanker:
@@ -40,7 +40,7 @@ class RelationRanker:
     def _links(self, head: Subject, tail: Subject) -> Rows:
         """The directed relations, and links, from the head to the tail."""
         if tail.row >= 0:
-            return relations_between(head.tables.edges, head.own_row, tail.row)  # type: ignore[no-any-return]
+            return relations_between(head.tables.edges, head.own_row, tail.row)
         return self._links(tail, head) ^ 1 if head.row >= 0 else NO_ROWS
 
     def _side(self, subject: Subject, other: Subject, direction: int) -> tuple[Floats, Floats, Floats]:
@@ -79,11 +79,9 @@ class RelationRanker:
         order = np.argsort(-scores, kind="stable").astype(np.int32)
         leaders = order[~are_in(order, known)]
         top = scores[leaders] if len(leaders) else np.zeros(1, np.float32)
-        described = describe_query(top, len(known), np.int32(0), _NO_STATISTICS)
+        described = describe_query(top, len(known), 0, _NO_STATISTICS)
         calibration = fitted.relation_reranked if rerank else fitted.relation_embedding
-        return Standing(
-            features[:, 0].copy(), known, leaders, scores[leaders], 0.0, rerank, calibration, *described
-        )
+        return Standing(features[:, 0].copy(), known, leaders, scores[leaders], 0.0, rerank, calibration, *described)
 
     def top(self, head: Subject, tail: Subject, rerank: bool, wanted: Selection) -> Scored:
         mix = self._ranker.model.calibrations.relation_mix if rerank else None

@@ -66,7 +66,7 @@ class Scorer:
         # As one wide network, the few of them cost three calls in all.
         self._first = torch.from_numpy(reranker.input_weight)
         self._first_biases = list(torch.from_numpy(reranker.input_bias + reranker.relation_bias))
-        self._second = torch.block_diag(*torch.from_numpy(reranker.hidden_weight))  # type: ignore[no-untyped-call]
+        self._second = torch.block_diag(*torch.from_numpy(reranker.hidden_weight))
         self._second_bias = torch.from_numpy(reranker.hidden_bias.ravel())
         self._output, self._direct, self._offset = (
             reranker.output_weight.ravel(),
@@ -79,7 +79,5 @@ class Scorer:
         first = torch.addmm(self._first_biases[relation], torch.from_numpy(features), self._first).relu_()
         second = torch.addmm(self._second_bias, first, self._second).relu_().numpy()
         rows = np.arange(len(features), dtype=np.int32)
-        scores: Floats = inner_products(second, rows, self._output) + inner_products(
-            features, rows, self._direct
-        )
+        scores: Floats = inner_products(second, rows, self._output) + inner_products(features, rows, self._direct)
         return scores + self._offset

@@ -19,9 +19,7 @@ class Evidence(BaseModel):
     """One chain that links the query's entity to a prediction."""
 
     kind: Literal["rule", "mention"] = Field(description="`mention` when a link comes from an entity's text.")
-    rule: str = Field(
-        description="The pattern, such as `born in(X, A) and located in(A, Y) => citizen of(X, Y)`."
-    )
+    rule: str = Field(description="The pattern, such as `born in(X, A) and located in(A, Y) => citizen of(X, Y)`.")
     confidence: float = Field(description="How often this pattern leads to a fact of the graph.")
     facts: list[Fact] = Field(description="The graph's own facts along the chain.")
     mention: "Mention | None" = None

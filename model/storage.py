@@ -24,8 +24,7 @@ _RENAME_EXCHANGE = 2
 
 
 def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
-    # `from_numpy` on each gives them storages of their own, which safetensors asks for.
-    tensors = {name: torch.from_numpy(np.require(array, requirements="CW")) for name, array in arrays.items()}
+    tensors = {name: torch.from_numpy(np.require(array, requirements=["C", "W"])) for name, array in arrays.items()}
     try:
         save_file(tensors, path)
     except SafetensorError as error:
@@ -65,9 +64,7 @@ def _swap(new: Path, old: Path) -> None:
         failed = libc.renamex_np(bytes(new), bytes(old), _RENAME_EXCHANGE)
     else:
         rename = getattr(libc, "renameat2", None)
-        failed = not rename or rename(
-            _CURRENT_FOLDER, bytes(new), _CURRENT_FOLDER, bytes(old), _RENAME_EXCHANGE
-        )
+        failed = not rename or rename(_CURRENT_FOLDER, bytes(new), _CURRENT_FOLDER, bytes(old), _RENAME_EXCHANGE)
     if failed:
         aside = old.rename(old.with_name(f"{old.name}.previous-{os.getpid()}"))
         new.rename(old)

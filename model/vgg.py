@@ -22,13 +22,9 @@ def load_vgg16(weights: Path) -> nn.Module:
                 previous = channels
             features.append(nn.MaxPool2d(2))
         # timm stores the two dense layers as convolutions.
-        dense = OrderedDict(
-            fc1=nn.Conv2d(512, 4096, 7), act1=nn.ReLU(), fc2=nn.Conv2d(4096, 4096, 1), act2=nn.ReLU()
-        )
+        dense = OrderedDict(fc1=nn.Conv2d(512, 4096, 7), act1=nn.ReLU(), fc2=nn.Conv2d(4096, 4096, 1), act2=nn.ReLU())
         model = nn.Sequential(
-            OrderedDict(
-                features=nn.Sequential(*features), pre_logits=nn.Sequential(dense), flatten=nn.Flatten()
-            )
+            OrderedDict(features=nn.Sequential(*features), pre_logits=nn.Sequential(dense), flatten=nn.Flatten())
         )
     state = {name: tensor for name, tensor in load_file(weights).items() if not name.startswith("head.")}
     model.load_state_dict(state, assign=True)

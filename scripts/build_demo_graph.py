@@ -82,9 +82,7 @@ class World:
                 raise ValueError(f"two entities would have the id {entity_id}")
             self.ids[kind, code] = entity_id
             image = f"flags/{entity_id}.webp" if kind == "country" else None
-            self.entities.append(
-                {"id": entity_id, "label": label, "type": kind, "text": text, "image": image}
-            )
+            self.entities.append({"id": entity_id, "label": label, "type": kind, "text": text, "image": image})
         return self.ids[kind, code]
 
     def link_both_ways(self, first: str, relation: str, second: str) -> None:
@@ -177,9 +175,7 @@ def add_languages(world: World, cldr: Cldr, countries: dict[str, Record]) -> Non
     for (country_code, code), relation in relations.items():
         if code not in names or code == "und":
             continue
-        language = world.add(
-            "language", code, names[code], f"A language of {about(speakers[code])} speakers."
-        )
+        language = world.add("language", code, names[code], f"A language of {about(speakers[code])} speakers.")
         script_code = usual_locales[code].split("-")[1]
         script = world.add("script", script_code, f"{script_names[script_code]} script", "A writing system.")
         world.facts |= {

@@ -61,14 +61,10 @@ class Client:
         self._http.close()
 
     def predict_tail(self, head: End, relation: str, **options: Unpack[OptionArguments]) -> Predictions:
-        return self._run(
-            self._exchanges.ask(routes.TAIL, Predictions, head=head, relation=relation, **options)
-        )
+        return self._run(self._exchanges.ask(routes.TAIL, Predictions, head=head, relation=relation, **options))
 
     def predict_head(self, relation: str, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
-        return self._run(
-            self._exchanges.ask(routes.HEAD, Predictions, relation=relation, tail=tail, **options)
-        )
+        return self._run(self._exchanges.ask(routes.HEAD, Predictions, relation=relation, tail=tail, **options))
 
     def predict_relation(self, head: End, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
         return self._run(self._exchanges.ask(routes.RELATION, Predictions, head=head, tail=tail, **options))
@@ -134,19 +130,13 @@ class AsyncClient:
         await self._http.aclose()
 
     async def predict_tail(self, head: End, relation: str, **options: Unpack[OptionArguments]) -> Predictions:
-        return await self._run(
-            self._exchanges.ask(routes.TAIL, Predictions, head=head, relation=relation, **options)
-        )
+        return await self._run(self._exchanges.ask(routes.TAIL, Predictions, head=head, relation=relation, **options))
 
     async def predict_head(self, relation: str, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
-        return await self._run(
-            self._exchanges.ask(routes.HEAD, Predictions, relation=relation, tail=tail, **options)
-        )
+        return await self._run(self._exchanges.ask(routes.HEAD, Predictions, relation=relation, tail=tail, **options))
 
     async def predict_relation(self, head: End, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
-        return await self._run(
-            self._exchanges.ask(routes.RELATION, Predictions, head=head, tail=tail, **options)
-        )
+        return await self._run(self._exchanges.ask(routes.RELATION, Predictions, head=head, tail=tail, **options))
 
     async def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> BatchResults:
         return await self._run(self._exchanges.predict_batch(queries))
@@ -157,9 +147,7 @@ class AsyncClient:
     async def neighbors(
         self, id: str, k: int = 10, by: Literal["embedding", "graph"] = "embedding", offset: int = 0
     ) -> Neighbors:
-        return await self._run(
-            self._exchanges.ask(routes.NEIGHBORS, Neighbors, id=id, k=k, by=by, offset=offset)
-        )
+        return await self._run(self._exchanges.ask(routes.NEIGHBORS, Neighbors, id=id, k=k, by=by, offset=offset))
 
     async def entity(self, id: str, embedding: bool = False) -> Entity:
         return await self._run(self._exchanges.ask(routes.ENTITY, Entity, id=id, embedding=embedding))
@@ -171,9 +159,7 @@ class AsyncClient:
         return await self._run(self._exchanges.ask(routes.RELATIONS, Relations, q=q))
 
     async def gates(self, id: str, relation: str, predict: Literal["tail", "head"] = "tail") -> Gates:
-        return await self._run(
-            self._exchanges.ask(routes.GATES, Gates, id=id, relation=relation, predict=predict)
-        )
+        return await self._run(self._exchanges.ask(routes.GATES, Gates, id=id, relation=relation, predict=predict))
 
     async def info(self) -> Info:
         return await self._run(self._exchanges.call(Call("GET", "/info"), Info))

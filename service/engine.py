@@ -132,9 +132,7 @@ class Engine:
         shared_keys: dict[int, bytes] = {}
         found: dict[int, bytes | None] = {}
         if redis is not None and redis.up:
-            shared_keys = {
-                place: redis_key(model.namespace, key) for place, (_, key) in enumerate(jobs) if key
-            }
+            shared_keys = {place: redis_key(model.namespace, key) for place, (_, key) in enumerate(jobs) if key}
             if shared_keys:
                 found = dict(zip(shared_keys, redis.get(list(shared_keys.values())), strict=True))
         missing = [request for place, (request, _) in enumerate(jobs) if not found.get(place)]

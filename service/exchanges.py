@@ -39,9 +39,7 @@ class Call:
 
     def built(self, http: httpx.Client | httpx.AsyncClient) -> httpx.Request:
         headers = {"content-type": "application/json"} if self.body else None
-        return http.build_request(
-            self.method, self.path, params=self.parameters, content=self.body, headers=headers
-        )
+        return http.build_request(self.method, self.path, params=self.parameters, content=self.body, headers=headers)
 
 
 Exchange = Generator[Call | float, httpx.Response | httpx.RequestError | None, ResultT]
@@ -140,9 +138,7 @@ class Exchanges:
             else triple
             for triple in triples
         )
-        bodies = [
-            b'{"triples":[%s],"rerank":%s}' % (b",".join(part), _json(rerank)) for part in _parts(named)
-        ]
+        bodies = [b'{"triples":[%s],"rerank":%s}' % (b",".join(part), _json(rerank)) for part in _parts(named)]
         return self._joined(routes.SCORE, bodies, Scores)
 
     def _joined(self, route: routes.Route, bodies: list[bytes], result: type[PartT]) -> Exchange[PartT]:

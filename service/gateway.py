@@ -168,9 +168,7 @@ def _refusal(error: Exception, request_id: str) -> tuple[int, list[tuple[bytes, 
     return known.status, headers, orjson.dumps(known.body())
 
 
-async def _respond(
-    send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes, request_id: str
-) -> None:
+async def _respond(send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes, request_id: str) -> None:
     headers += (_JSON, (b"content-length", b"%d" % len(body)), (b"x-request-id", request_id.encode()))
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

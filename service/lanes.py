@@ -64,9 +64,7 @@ class Lane(Generic[JobT, OutcomeT]):
         while self._waiting and self._waiting[0][2] < now:
             _, future, _ = self._waiting.popleft()
             if not future.done():
-                future.set_exception(
-                    OverloadedError("the request waited past its deadline; try again shortly")
-                )
+                future.set_exception(OverloadedError("the request waited past its deadline; try again shortly"))
 
     def close(self) -> None:
         self._waiting.clear()

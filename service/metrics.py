@@ -133,9 +133,7 @@ class Metrics:
             GaugeMetricFamily("mckgc_model_workers", "Workers serving each model.", labels=["version"]),
             Counter(state.version.decode() for state in states if state.serving).items(),
         )
-        yield GaugeMetricFamily(
-            "mckgc_cache_bytes", "Size of the workers' caches.", live[_SINGLE["cache_bytes"]]
-        )
+        yield GaugeMetricFamily("mckgc_cache_bytes", "Size of the workers' caches.", live[_SINGLE["cache_bytes"]])
         yield GaugeMetricFamily("mckgc_redis_up", "Workers that are using Redis.", live[_SINGLE["redis_up"]])
         yield CounterMetricFamily("mckgc_redis_errors", "Failed Redis calls.", total[_SINGLE["redis_errors"]])
         yield CounterMetricFamily(

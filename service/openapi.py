@@ -51,9 +51,7 @@ def failures(*statuses: int) -> dict[int | str, dict[str, Any]]:
         content = {"schema": _reference(Failure), "example": {"error": {"code": code, "message": message}}}
         responses[str(status)] = {"description": description, "content": {"application/json": content}}
         if status in (429, 503):
-            responses[str(status)]["headers"] = {
-                "Retry-After": _header("Seconds to wait before trying again.")
-            }
+            responses[str(status)]["headers"] = {"Retry-After": _header("Seconds to wait before trying again.")}
     return responses
 
 

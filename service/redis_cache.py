@@ -107,9 +107,7 @@ class RedisCache:
     def _fail(self, error: Exception) -> None:
         self.errors += 1
         if not self._failing:
-            logger.warning(
-                "Redis failed; answering without it", extra={"fields": {"cause": str(error)[:200]}}
-            )
+            logger.warning("Redis failed; answering without it", extra={"fields": {"cause": str(error)[:200]}})
         self._failing = True
         self._close_readers()
 

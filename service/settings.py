@@ -33,23 +33,15 @@ class ServeSettings(BaseSettings):
         validation_alias=AliasChoices("MCKGC_API_KEYS", "MCKGC_API_KEY"),
         description="Keys that callers must present, separated by commas. With none, anyone may call.",
     )
-    admin_key: SecretStr | None = Field(
-        None, description="The key for /admin/reload, which is off without one."
-    )
-    cache_mb: float = Field(
-        64, ge=0, description="Each worker's own cache of answers, in MiB; 0 turns it off."
-    )
+    admin_key: SecretStr | None = Field(None, description="The key for /admin/reload, which is off without one.")
+    cache_mb: float = Field(64, ge=0, description="Each worker's own cache of answers, in MiB; 0 turns it off.")
     redis_url: str | None = Field(None, repr=False, description="A Redis to share cached answers through.")
     redis_timeout: float = Field(0.025, gt=0, le=10, description="Seconds that a request may wait for Redis.")
     redis_ttl: int = Field(3600, ge=1, description="Seconds that Redis keeps an answer.")
     max_body_mb: float = Field(8, gt=0, description="The largest request body, in MiB.")
     max_queue: int = Field(512, ge=1, description="Small requests that may wait in a worker before a 429.")
-    deadline: float = Field(
-        10, gt=0, description="Seconds that a request may wait for its turn before a 429."
-    )
-    drain_timeout: int = Field(
-        25, ge=1, description="Seconds that SIGTERM allows requests under way to finish."
-    )
+    deadline: float = Field(10, gt=0, description="Seconds that a request may wait for its turn before a 429.")
+    drain_timeout: int = Field(25, ge=1, description="Seconds that SIGTERM allows requests under way to finish.")
     watch: bool = Field(False, description="Reload when the bundle folder is replaced.")
     access_log: bool = Field(True, description="Log a line for each request.")
 

@@ -43,9 +43,7 @@ def handling_signals(stop: Callable[[], object], reload: Callable[[], object]) -
             signal.signal(number, handler)
 
 
-def run_worker(
-    settings: ServeSettings, listener: socket.socket, board: Board, worker: int, log: JsonLog
-) -> None:
+def run_worker(settings: ServeSettings, listener: socket.socket, board: Board, worker: int, log: JsonLog) -> None:
     """Serve until SIGTERM or SIGINT, then drain. Raises the error if the first load of the bundle fails."""
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     gc.set_threshold(GC_THRESHOLD)
@@ -82,9 +80,7 @@ def run_worker(
         runner.run(serve())
 
 
-async def _serve(
-    server: uvicorn.Server, listener: socket.socket, engine: Engine, *, replacement: bool
-) -> None:
+async def _serve(server: uvicorn.Server, listener: socket.socket, engine: Engine, *, replacement: bool) -> None:
     async def keep_model_current() -> None:
         if not replacement:
             await engine.load()

@@ -10,9 +10,7 @@ def world(seed=0):
     rng = np.random.default_rng(seed)
 
     def name():
-        return "".join(
-            rng.choice(list("bdfgklmnprtvz")) + rng.choice(list("aeiou")) for _ in range(3)
-        ).title()
+        return "".join(rng.choice(list("bdfgklmnprtvz")) + rng.choice(list("aeiou")) for _ in range(3)).title()
 
     entities, facts = {}, set()
     for kind, count in (("country", COUNTRIES), ("city", CITIES), ("firm", FIRMS)):
@@ -45,9 +43,7 @@ def write_world(folder, seed=0, splits=True):
     facts, entities = world(seed)
     rng = np.random.default_rng(seed)
     facts = [facts[position] for position in rng.permutation(len(facts))]
-    parts = (
-        {"test": facts[:150], "valid": facts[150:350], "train": facts[350:]} if splits else {"triples": facts}
-    )
+    parts = {"test": facts[:150], "valid": facts[150:350], "train": facts[350:]} if splits else {"triples": facts}
     for name, rows in parts.items():
         write_rows(folder / f"{name}.tsv", rows)
     described = [(id_, *fields[:3]) for id_, fields in entities.items()]

@@ -61,9 +61,7 @@ class Server:
         self.process, self.log_file = process, log_file
         self.url: str = wait_for(lambda: self._alive() and self.logged("Listening"))[0]["url"]  # type: ignore[index]
         self.port = int(self.url.rpartition(":")[2])
-        self.http = httpx.Client(
-            base_url=self.url, headers={"x-api-key": api_key}, timeout=60, trust_env=False
-        )
+        self.http = httpx.Client(base_url=self.url, headers={"x-api-key": api_key}, timeout=60, trust_env=False)
 
     def _alive(self) -> bool:
         if self.process.poll() is not None:

@@ -40,13 +40,11 @@ def _minimise(start: Doubles, loss: Callable[[Tensor], Tensor], examples: int) -
 
     def closure() -> Tensor:
         optimizer.zero_grad()
-        total = (
-            loss(weights) + PRIOR_STRENGTH * (weights - torch.from_numpy(start)).square().sum()
-        ) / examples
-        total.backward()  # type: ignore[no-untyped-call]
+        total = (loss(weights) + PRIOR_STRENGTH * (weights - torch.from_numpy(start)).square().sum()) / examples
+        total.backward()
         return total
 
-    optimizer.step(closure)  # type: ignore[no-untyped-call]
+    optimizer.step(closure)
     return weights.detach().numpy()
 
 
@@ -106,9 +104,7 @@ def calibrate_relations(ranker: Ranker, held_out: Rows) -> tuple[Doubles, Double
     right, hidden = torch.zeros(2, len(sample), count, dtype=torch.float64)
     for position, ((_, known), own) in enumerate(zip(asked, answers, strict=True)):
         right[position, own.tolist()], hidden[position, known.tolist()] = 1, -1e4
-    mix = _minimise(
-        embedding_mix(), lambda w: -((features @ w + hidden).log_softmax(1) * right).sum(), len(sample)
-    )
+    mix = _minimise(embedding_mix(), lambda w: -((features @ w + hidden).log_softmax(1) * right).sum(), len(sample))
     plain, reranked = (
         fit_calibration(
             _example(relations.standing(*each, chosen), own) for each, own in zip(asked, answers, strict=True)
@@ -137,8 +133,6 @@ def measure_calibration(ranker: Ranker, held_out: Rows) -> Calibration | None:
                 right.append(are_in(scored.rows, own))
     if not predicted:
         return None
-    at_1, _ = calibration_error(
-        np.array([each[0] for each in predicted]), np.array([each[0] for each in right])
-    )
+    at_1, _ = calibration_error(np.array([each[0] for each in predicted]), np.array([each[0] for each in right]))
     at_10, bins = calibration_error(np.concatenate(predicted), np.concatenate(right))
     return Calibration(error_at_1=at_1, error_at_10=at_10, bins=bins)

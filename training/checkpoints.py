@@ -36,13 +36,9 @@ class Checkpoints:
     def begin(self, data: str, settings: str, resume: bool) -> None:
         if resume and self.settings():
             if (self.folder / _DATA).read_text("utf-8") != data:
-                raise DataError(
-                    "the data has changed since the interrupted run; train again without --resume"
-                )
+                raise DataError("the data has changed since the interrupted run; train again without --resume")
             if self.settings() != settings:
-                raise SettingsError(
-                    "the settings differ from the interrupted run's; train again without --resume"
-                )
+                raise SettingsError("the settings differ from the interrupted run's; train again without --resume")
             return
         self.clear()
         self._write(_DATA, data)
@@ -59,9 +55,7 @@ class Checkpoints:
             partial.replace(self.folder / name)
         except (OSError, RuntimeError) as error:
             # torch wraps a full disk's OSError in a RuntimeError about its archive.
-            raise BundleError(
-                f"cannot write a checkpoint in {self.folder}: {error.__context__ or error}"
-            ) from None
+            raise BundleError(f"cannot write a checkpoint in {self.folder}: {error.__context__ or error}") from None
 
     def save_if_due(self, stage: str, state: dict[str, Any]) -> None:
         if time.monotonic() - self._last >= self._seconds:

@@ -93,9 +93,7 @@ class CheckReport(BaseModel):
             **{f"With {name} vectors": covered(count) for name, count in self.coverage.vectors.items()},
         }
         table = [f"{name:<20}{value}" for name, value in lines.items()]
-        return "\n".join(
-            [*table, "", *([f"Warning: {it}" for it in self.warnings] or ["No problems found."])]
-        )
+        return "\n".join([*table, "", *([f"Warning: {it}" for it in self.warnings] or ["No problems found."])])
 
 
 def check_graph(graph: Graph) -> CheckReport:

@@ -28,9 +28,7 @@ class Cluster(NamedTuple):
         if self.size > 1:
             flat = torch.cat([tensor.float().flatten() for tensor in tensors])
             distributed.all_reduce(flat)
-            for tensor, total in zip(
-                tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True
-            ):
+            for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(total.view_as(tensor))
 
     def leader_says(self, value: object) -> object:

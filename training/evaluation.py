@@ -26,9 +26,7 @@ Ranks = NDArray[np.float64]
 QUERIES_AT_ONCE = 512
 
 
-def distinct_queries(
-    ranker: Ranker, triples: Rows, rerank: bool
-) -> Iterator[tuple[list[Question], list[Rows]]]:
+def distinct_queries(ranker: Ranker, triples: Rows, rerank: bool) -> Iterator[tuple[list[Question], list[Rows]]]:
     """Batches of the distinct queries of `triples`, in both directions, each with its sorted answers."""
     edges = build_edges(triples, len(ranker.embeddings))
     subjects = np.repeat(np.arange(len(ranker.embeddings)), np.diff(edges.first_group)).tolist()
@@ -84,7 +82,7 @@ def rank_facts(ranker: Ranker, triples: Rows, true_facts: Edges, rerank: bool) -
 
 
 @njit(cache=True)
-def _frequency_rank(counts: Rows, at_least: Rows, hidden: Rows, target: int) -> float:
+def _frequency_rank(counts: NDArray[np.intp], at_least: NDArray[np.intp], hidden: Rows, target: int) -> float:
     count = counts[target]
     rank = 1.0 + (at_least[count] + at_least[count + 1]) / 2
     for row in hidden:
@@ -136,9 +134,7 @@ def translate(triples: Rows, graph: Graph, entities: pl.DataFrame, relations: pl
     """`graph`'s triples as rows of other tables, with -1 for an id that they lack."""
 
     def rows(own: pl.DataFrame, other: pl.DataFrame) -> Rows:
-        joined = own.select("id").join(
-            other.select("id").with_row_index(), on="id", how="left", maintain_order="left"
-        )
+        joined = own.select("id").join(other.select("id").with_row_index(), on="id", how="left", maintain_order="left")
         return joined["index"].cast(pl.Int32).fill_null(-1).to_numpy()
 
     entity, relation = rows(graph.entities, entities), rows(graph.relations, relations)
@@ -148,9 +144,7 @@ def translate(triples: Rows, graph: Graph, entities: pl.DataFrame, relations: pl
 def _test_facts(model: TrainedModel, graph: Graph) -> Rows:
     given = graph.test if graph.has_splits else graph.train
     if not len(given):
-        raise DataError(
-            "there are no test facts: give a folder with a test file, or a file of held-out triples"
-        )
+        raise DataError("there are no test facts: give a folder with a test file, or a file of held-out triples")
     test = translate(given, graph, model.entities, model.relations)
     if len(strangers := given[(test < 0).any(1)]):
         example = graph.ids_of(strangers[0])
@@ -166,14 +160,10 @@ def _test_facts(model: TrainedModel, graph: Graph) -> Rows:
     return test[~learned]
 
 
-def evaluate(
-    bundle: str | Path, data: GraphSource, *, rerank: bool = True, device: str = "auto"
-) -> Evaluation:
+def evaluate(bundle: str | Path, data: GraphSource, *, rerank: bool = True, device: str = "auto") -> Evaluation:
     """On the test split of `data`, or all of a single file. Every fact of `data` is filtered out of the ranks."""
     model, version, _ = read_bundle(bundle)
     graph = read_graph(data)
     test = _test_facts(model, graph)
     others = translate(np.concatenate([graph.train, graph.valid]), graph, model.entities, model.relations)
-    return measure(
-        Ranker(model, choose_device(device), "exact", version), test, others[(others >= 0).all(1)], rerank
-    )
+    return measure(Ranker(model, choose_device(device), "exact", version), test, others[(others >= 0).all(1)], rerank)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 import torch
+from numpy.typing import NDArray
 
 from mckgc.model.evidence.links import SIMILAR, Link, lookalikes, word_links
 from mckgc.model.evidence.rules import Rules
@@ -40,15 +41,11 @@ def side_evidence(
     use_words: bool,
     device: torch.device,
 ) -> SideEvidence:
-    columns = (
-        entities[name].to_list() if use_words else [None] * len(entities) for name in ("label", "text")
-    )
-    lexicon, words = index_words(*columns)
-    found: list[tuple[int, Link, Rows]] = []
+    labels, texts = (entities[name].to_list() if use_words else [None] * len(entities) for name in ("label", "text"))
+    lexicon, words = index_words(labels, texts)
+    found: list[tuple[int, Link, NDArray[np.integer]]] = []
     for row in np.flatnonzero(np.diff(words.first_text)).tolist():
-        found += [
-            (row, link, targets) for link, targets in word_links(lexicon, words, words, row, row).items()
-        ]
+        found += [(row, link, targets) for link, targets in word_links(lexicon, words, words, row, row).items()]
     for name, modality in modalities.items():
         rows = np.flatnonzero(modality.present)
         if len(rows) > MOST_COMPARED:
@@ -58,9 +55,7 @@ def side_evidence(
         for start in range(0, len(rows), COMPARED_AT_ONCE):
             part = range(start, min(start + COMPARED_AT_ONCE, len(rows)))
             nearest = lookalikes(index, vectors[part], part)
-            found += [
-                (rows[own], SIMILAR[name], rows[others]) for own, others in zip(part, nearest, strict=True)
-            ]
+            found += [(rows[own], SIMILAR[name], rows[others]) for own, others in zip(part, nearest, strict=True)]
     sources = np.array([(row, relations + link) for row, link, _ in found], np.int32).reshape(-1, 2)
     targets = np.concatenate([np.empty(0, np.int32), *(each[2] for each in found)])
     links = np.column_stack([sources.repeat([len(each[2]) for each in found], axis=0), targets])

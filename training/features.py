@@ -54,9 +54,7 @@ def encode_modality(
         encoder = pin(encoder)
         vectors = _encode_through_cache(name, contents, encoder, device, progress, notes)
     if unreadable := [item for item, key in keys.items() if key not in vectors]:
-        notes.append(
-            f"Images that cannot be read, and are left out: {len(unreadable):,}. {some(unreadable, 20)}."
-        )
+        notes.append(f"Images that cannot be read, and are left out: {len(unreadable):,}. {some(unreadable, 20)}.")
     if not vectors:
         return None, notes
 
@@ -73,9 +71,7 @@ def thumbnails(graph: Graph) -> pl.Series:
     pictured = graph.entities.with_row_index("row").filter(pl.col("images").list.len() > 0)
     files: list[bytes | None] = [None] * len(graph.entities)
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for row, file in zip(
-            pictured["row"], pool.map(_thumbnail, pictured["images"].to_list()), strict=True
-        ):
+        for row, file in zip(pictured["row"], pool.map(_thumbnail, pictured["images"].to_list()), strict=True):
             files[row] = file
     return pl.Series("thumbnail", files, pl.Binary)
 

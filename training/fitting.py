@@ -22,6 +22,8 @@ VALIDATED_QUERIES = 6_000
 VALIDATED_SCORES = 200_000_000
 # Early epochs can sit still while the embeddings grow from their small start.
 FEWEST_EPOCHS = 8
+# Of epochs this close in validation MRR, the latest is kept: the difference is noise, and it has learned more.
+NOISE = 0.002
 # The model that is kept is a running average of the epochs, which evens out the noise of the last steps.
 UNAVERAGED_EPOCHS = 4
 NEWEST_SHARE = 0.4
@@ -77,9 +79,12 @@ def for_bundle(weights: Weights) -> Weights:
     return copy_of(weights, torch.device("cpu"), torch.float16)
 
 
-def fit(
-    learner: Learner, facts: Rows, valid: Rows, stage: str, checkpoints: Checkpoints, progress: bool
-) -> Fitted:
+def _stalled(history: list[Epoch], patience: int) -> bool:
+    scores = [each.valid_mrr for each in history if each.valid_mrr is not None]
+    return len(scores) >= FEWEST_EPOCHS and len(scores) > int(np.argmax(scores)) + patience
+
+
+def fit(learner: Learner, facts: Rows, valid: Rows, stage: str, checkpoints: Checkpoints, progress: bool) -> Fitted:
     """Without validation facts, it runs all of the recipe's epochs."""
     recipe, cluster, queries = learner.recipe, learner.cluster, both_directions(facts)
     validate = validator(learner, facts, valid) if len(valid) and cluster.leads else None
@@ -93,20 +98,22 @@ def fit(
         _blend(best, saved["best"], 1)
         history, best_epoch = [Epoch(**each) for each in saved["history"]], saved["best_epoch"]
     done, total = len(history) * len(queries), recipe.epochs * len(queries)
-    with tqdm(
-        desc=stage, initial=done, total=total, unit="query", unit_scale=True, disable=not progress
-    ) as bar:
-        while len(history) < min(recipe.epochs, max(best_epoch + recipe.patience, FEWEST_EPOCHS)):
+    with tqdm(desc=stage, initial=done, total=total, unit="query", unit_scale=True, disable=not progress) as bar:
+        while len(history) < recipe.epochs and not _stalled(history, recipe.patience):
             started, epoch = time.monotonic(), len(history) + 1
             loss = learner.run_epoch(queries, epoch, bar.update)
             _blend(average, _tensors(learner.weights()), 1 if epoch <= UNAVERAGED_EPOCHS else NEWEST_SHARE)
             mrr: Any = cluster.leader_says(validate(average) if validate else None)
-            if mrr is None or mrr > max((each.valid_mrr or 0 for each in history), default=-1):
-                best, best_epoch = for_bundle(average), epoch
             history.append(Epoch(epoch=epoch, loss=loss, valid_mrr=mrr, seconds=time.monotonic() - started))
+            if mrr is None or mrr > max(each.valid_mrr or 0 for each in history) - NOISE:
+                best, best_epoch = for_bundle(average), epoch
             bar.set_postfix_str(f"epoch {epoch}, loss {loss:.3f}" + (f", valid MRR {mrr:.4f}" if mrr else ""))
             if cluster.leads:
-                state = {"learner": learner.state(), "average": _tensors(average), "best": _tensors(best)}
+                state: dict[str, Any] = {
+                    "learner": learner.state(),
+                    "average": _tensors(average),
+                    "best": _tensors(best),
+                }
                 state |= {"best_epoch": best_epoch, "history": [each.model_dump() for each in history]}
                 checkpoints.save_if_due(stage, state)
     return Fitted(best, best_epoch, history)

@@ -20,9 +20,7 @@ def gates_by_relation(model: TrainedModel, embedder: Embedder) -> list[RelationG
         _, alpha, beta = embedder.fusion(heads, np.full(len(heads), 2 * row))
         id_, label = model.relations.row(row)
         spaces = dict(zip(network.space_names, beta.mean(1).tolist(), strict=True))
-        modalities = dict(
-            zip(network.modality_names, (alpha * beta[:, None]).sum(0).mean(1).tolist(), strict=True)
-        )
+        modalities = dict(zip(network.modality_names, (alpha * beta[:, None]).sum(0).mean(1).tolist(), strict=True))
         gates.append(RelationGates(relation=id_, label=label or id_, spaces=spaces, modalities=modalities))
     return gates
 
@@ -32,6 +30,4 @@ def curvatures(model: TrainedModel) -> dict[str, float]:
     signs = {"hyperbolic": 1, "spherical": -1}
     network, width = model.network, model.structure.shape[1]
     spaces = network.architecture.spaces
-    return {
-        space: signs[space] * width * float(network.curvature(space)) for space in spaces if space in signs
-    }
+    return {space: signs[space] * width * float(network.curvature(space)) for space in spaces if space in signs}

@@ -27,9 +27,7 @@ def kinship(edges: Edges) -> Directions:
     for start in range(0, len(edges.relation), entities):
         bounds = edges.first_target[start : start + entities + 1]
         members = np.zeros((len(bounds) - 1, entities), np.float32)
-        members[
-            np.repeat(np.arange(len(members)), np.diff(bounds)), edges.targets[bounds[0] : bounds[-1]]
-        ] = 1
+        members[np.repeat(np.arange(len(members)), np.diff(bounds)), edges.targets[bounds[0] : bounds[-1]]] = 1
         shared.addmm_(torch.from_numpy(members).T, torch.from_numpy(members))
     ridge = RIDGE_PER_FACT * len(edges.targets) / entities
     shared.diagonal().add_(ridge)

@@ -81,12 +81,8 @@ class Learner:
         keep_freed_memory()
         device = cluster.device
         self.recipe, self.cluster, self._shared_layers = recipe, cluster, shared_layers
-        self.embedder = Embedder(
-            weights.network, weights.structure.to(device), modalities, triples, fast_dtype(device)
-        )
-        self.sums = (weights.squared_gradients.to(device)[:, None] + 1e-20).repeat(
-            1, weights.structure.shape[1]
-        )
+        self.embedder = Embedder(weights.network, weights.structure.to(device), modalities, triples, fast_dtype(device))
+        self.sums = (weights.squared_gradients.to(device)[:, None] + 1e-20).repeat(1, weights.structure.shape[1])
         # The fewer facts an entity has, the more its embedding only memorises them. A flat rate that suits
         # sparse graphs costs dense ones half a point of MRR.
         self._dropout = recipe.structure_dropout / np.maximum(degrees(triples, len(weights.structure)), 1)
@@ -130,13 +126,11 @@ class Learner:
             optimizer.load_state_dict(own)
 
     def sampling_correction(self, queries: Rows) -> Tensor:
-        """Minus the log of each entity's chance of being a candidate, so that a step's softmax estimates the full one."""
+        """Minus the log of each entity's chance of being drawn, so that a step's softmax estimates the full one."""
         entities = len(self.embedder.structure)
         share = np.minimum(np.bincount(queries[:, ::2].ravel(), minlength=entities) / len(queries), 1)
         chance = 1 - (1 - share) ** self.recipe.batch_size * (1 - min(1, self.recipe.negatives / entities))
-        return torch.from_numpy(-np.log(np.maximum(chance, 1e-9))).to(
-            self.cluster.device, self.embedder.dtype
-        )
+        return torch.from_numpy(-np.log(np.maximum(chance, 1e-9))).to(self.cluster.device, self.embedder.dtype)
 
     def run_epoch(self, queries: Rows, epoch: int, advance: Callable[[int], object] = int) -> float:
         """The mean loss. An epoch's randomness depends on its number alone, so a resumed run repeats it."""
@@ -150,9 +144,7 @@ class Learner:
             raise SettingsError("training diverged: the loss is no longer a number. Lower the learning rate.")
         return float(total) / len(queries)
 
-    def _drop_structure(
-        self, present: Tensor, chances: NDArray[np.float64], rng: np.random.Generator
-    ) -> Tensor:
+    def _drop_structure(self, present: Tensor, chances: NDArray[np.float64], rng: np.random.Generator) -> Tensor:
         """Entities that have side data are at times shown without structure, as one without facts would be."""
         dropped = self.embedder.rows(rng.random(len(chances)) < chances).bool()
         return torch.cat([present[:1] & ~(dropped & present[1:].any(0)), present[1:]])
@@ -179,27 +171,17 @@ class Learner:
         candidates = network.fuse_candidates(
             aligned, self._drop_structure(inputs.present, self._dropout[sampled], own_rng)
         )
-        present = self._drop_structure(
-            inputs.present[:, subjects], self._dropout[own[:, 0]] + SUBJECT_DROPOUT, own_rng
-        )
-        fused = network.fuse(
-            [part.index_select(0, subjects) for part in aligned], present, relations
-        ).embedding
+        present = self._drop_structure(inputs.present[:, subjects], self._dropout[own[:, 0]] + SUBJECT_DROPOUT, own_rng)
+        fused = network.fuse([part.index_select(0, subjects) for part in aligned], present, relations).embedding
         queries = network.decode(fused, relations)
         targets = candidates.index_select(0, answers)
 
-        penalty = (
-            recipe.n3 * (n3(fused) + n3(targets) + n3(network.relation).index_select(0, relations)).sum()
-        )
+        penalty = recipe.n3 * (n3(fused) + n3(targets) + n3(network.relation).index_select(0, relations)).sum()
         if recipe.relation_loss:
             pairs = complex_product(conjugate(candidates.index_select(0, subjects)), targets)
             logits = (pairs @ network.relation.to(pairs.dtype).T).float()
-            penalty = penalty + recipe.relation_loss * functional.cross_entropy(
-                logits, relations, reduction="sum"
-            )
-        loss, query_gradient, candidate_gradient = softmax_loss(
-            queries, candidates, answers, correction[rows]
-        )
+            penalty = penalty + recipe.relation_loss * functional.cross_entropy(logits, relations, reduction="sum")
+        loss, query_gradient, candidate_gradient = softmax_loss(queries, candidates, answers, correction[rows])
         network.zero_grad()
         torch.autograd.backward([queries, candidates, penalty], [query_gradient, candidate_gradient, None])
 

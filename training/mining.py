@@ -48,9 +48,7 @@ def _sample_bodies(edges: Edges, facts: Rows, randoms: Floats, marks: Rows) -> t
         # An entity linked to the answer in several ways keeps one of them, which varies with the fact.
         for offset in range(groups):
             group = first_group[answer] + (offset + fact) % groups
-            for position in range(
-                first_target[group], min(first_target[group + 1], first_target[group] + limit)
-            ):
+            for position in range(first_target[group], min(first_target[group + 1], first_target[group] + limit)):
                 if marks[targets[position]] < 0 or relation[group] != facts[fact, 1] ^ 1:
                     marks[targets[position]] = relation[group] ^ 1
         for number in range(walks):
@@ -78,21 +76,20 @@ def _sample_bodies(edges: Edges, facts: Rows, randoms: Floats, marks: Rows) -> t
                 first, second = (relation[group], -1) if step == 0 else (first, relation[group])
                 here, choices = onward, choices * options
         for group in range(first_group[answer], first_group[answer + 1]):
-            for position in range(
-                first_target[group], min(first_target[group + 1], first_target[group] + limit)
-            ):
+            for position in range(first_target[group], min(first_target[group + 1], first_target[group] + limit)):
                 marks[targets[position]] = -1
     return bodies[:count], chances[:count]
 
 
 @njit(cache=True)
 def _measure(
-    rules: Rules, edges: Edges, subjects: Rows, relation: int, walked: Floats, found: Floats
+    rules: Rules, edges: Edges, subjects: NDArray[np.int64], relation: int, walked: Floats, found: Floats
 ) -> None:
     """Adds, for each rule, the walks made from `subjects` and those among them that end at an answer."""
-    for subject in subjects:
+    for number in range(len(subjects)):
+        subject = int(subjects[number])
         known = answers(edges, subject, relation)
-        node, entity, _, chance = walk(rules, edges, edges, np.int64(subject), np.int64(subject), relation)
+        node, entity, _, chance = walk(rules, edges, edges, subject, subject, relation)
         for path in range(1, len(node)):
             walked[node[path]] += chance[path]
             if contains(known, entity[path]):
@@ -123,9 +120,7 @@ def build_rules(confidences: dict[Body, float], relations: int) -> tuple[Rules, 
     return rules, nodes
 
 
-def _promising_bodies(
-    edges: Edges, facts: Rows, relations: int, marks: Rows, rng: np.random.Generator
-) -> list[Body]:
+def _promising_bodies(edges: Edges, facts: Rows, relations: int, marks: Rows, rng: np.random.Generator) -> list[Body]:
     facts = facts[rng.permutation(len(facts))[:FACTS_SAMPLED]]
     walks = min(MOST_WALKS_PER_FACT, WALKS_PER_RELATION // len(facts))
     found, chances = _sample_bodies(edges, facts, rng.random((walks, 4), np.float32), marks)
@@ -147,9 +142,7 @@ def mine_rules(edges: Edges, triples: Rows, relations: int, seed: int) -> Rules:
     queries = both_directions(triples)
     queries = queries[np.argsort(queries[:, 1], kind="stable")]
     bounds = np.searchsorted(queries[:, 1], np.arange(2 * relations + 1))
-    facts = {
-        relation: queries[start:end] for relation, (start, end) in enumerate(pairwise(bounds)) if start < end
-    }
+    facts = {relation: queries[start:end] for relation, (start, end) in enumerate(pairwise(bounds)) if start < end}
     marks = np.full(len(edges.first_group) - 1, -1, np.int32)
     tried = {
         (relation, *body): 1.0
@@ -161,7 +154,12 @@ def mine_rules(edges: Edges, triples: Rows, relations: int, seed: int) -> Rules:
     walked, found = np.zeros((2, len(nodes)), np.float32)
     for relation, own in facts.items():
         _measure(
-            rules, edges, rng.permutation(np.unique(own[:, 0]))[:SUBJECTS_SAMPLED], relation, walked, found
+            rules,
+            edges,
+            rng.permutation(np.unique(own[:, 0]).astype(np.int64))[:SUBJECTS_SAMPLED],
+            relation,
+            walked,
+            found,
         )
     confidence = found / (walked + SMOOTHING) * rules.confidence
     kept: dict[Body, float] = {}

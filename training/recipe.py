@@ -10,13 +10,12 @@ from mckgc.training.settings import TrainSettings
 
 FACTS_SEEN = 1_000_000
 EPOCHS = (8, 30)
-# By the most facts. Each doubling of its examples is worth a quarter of a point of MRR to the re-ranker.
-FOLDS = ((50_000, 2), (np.inf, 0))
-# Complex dimensions, by the most entities. More always help a little, and cost time and memory in proportion.
-DIMENSIONS = ((5_000, 768), (500_000, 256), (np.inf, 128))
 # Many facts constrain an embedding by themselves; few need small steps and a strong pull toward zero.
 DEGREES = (4, 12, 30)
 BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
+DENSE_DEGREE, FEW_ENTITIES, HUGE_ENTITIES = 20, 5_000, 500_000
+# Past this, validation alone gives the re-ranker about as many examples as it can use.
+MOST_FOLDED_FACTS = 50_000
 MIN_STEPS_AN_EPOCH = 24
 
 
@@ -40,10 +39,12 @@ class Recipe:
 
 def choose_recipe(settings: TrainSettings, triples: Rows, entities: int) -> Recipe:
     degree = 2 * len(triples) / np.count_nonzero(degrees(triples, entities))
+    # More dimensions add a point of MRR on a dense graph, and next to nothing on a sparse one.
+    wide = degree >= DENSE_DEGREE and entities <= FEW_ENTITIES
     automatic = {
         "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
-        "folds": next(folds for most, folds in FOLDS if len(triples) <= most),
-        "dimension": next(dimension for most, dimension in DIMENSIONS if entities <= most),
+        "folds": 0 if len(triples) > MOST_FOLDED_FACTS else 2 if wide else 4,
+        "dimension": 768 if wide else 256 if entities <= HUGE_ENTITIES else 128,
         "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
         **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},
     }

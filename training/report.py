@@ -33,8 +33,7 @@ def render_report(summary: Summary) -> str:
     anchors = {title: title.lower().replace(" ", "-") for title, body in sections.items() if body}
     links = "".join(f'<a href="#{anchor}">{title}</a>' for title, anchor in anchors.items())
     main = "\n".join(
-        f'<section id="{anchor}"><h2>{title}</h2>{sections[title]}</section>'
-        for title, anchor in anchors.items()
+        f'<section id="{anchor}"><h2>{title}</h2>{sections[title]}</section>' for title, anchor in anchors.items()
     )
     style = files("mckgc.training").joinpath("report.css").read_text(encoding="utf-8")
     return f"""<!doctype html>

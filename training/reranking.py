@@ -17,7 +17,7 @@ from mckgc.training.evaluation import distinct_queries
 FOLDS = 4
 HIDDEN = (64, 16)
 EPOCHS = 10
-MOST_STEPS = 3000
+MOST_STEPS = 4000
 BATCH = 64
 RATE = 6e-3
 WEIGHT_DECAY = 0.15
@@ -56,9 +56,7 @@ def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
     asked: list[tuple[int, int]] = []
     lengths, missed = [], []
     for questions, answers in distinct_queries(ranker, held_out, True):
-        for question, own, (rows, values) in zip(
-            questions, answers, ranker.shortlists(questions), strict=True
-        ):
+        for question, own, (rows, values) in zip(questions, answers, ranker.shortlists(questions), strict=True):
             features[len(asked), : len(rows)], right[len(asked), : len(rows)] = values, are_in(rows, own)
             lengths.append(len(rows))
             missed.append(len(own) - right[len(asked)].sum())
@@ -97,12 +95,8 @@ class _Folds(nn.Module):
         """(FOLDS, B, LONGEST) from (FOLDS, B, LONGEST, FEATURES) and (FOLDS, B): each fold has its own batch."""
         dtype, flat = features.dtype, features.flatten(1, 2)
         bias = self.relation_bias[torch.arange(FOLDS)[:, None], relations][:, :, None] + self.input_bias
-        first = (
-            (flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)
-        ).relu()
-        second = torch.baddbmm(
-            self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)
-        ).relu()
+        first = ((flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)).relu()
+        second = torch.baddbmm(self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)).relu()
         direct = flat @ (self.direct_weight + self.start[:, None]).to(dtype)
         scores = (second @ self.output_weight.to(dtype)).float() + direct.float() + self.output_bias
         return scores.view(features.shape[:3])
@@ -145,9 +139,9 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
     # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
     spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
-    features = torch.cat(
-        [((part - mean) / spread).to(device, fast_dtype(device)) for part in raw.split(1024)]
-    )
+    features = torch.empty(raw.shape, dtype=fast_dtype(device), device=device)
+    for part, standardised in zip(raw.split(256), features.split(256), strict=True):
+        standardised.copy_((part - mean) / spread)
     padding = torch.where(real, 0, PADDING).to(device)
     # The last column stands for everything off the list, at a score of zero.
     counts = torch.from_numpy(np.column_stack([groups.right, groups.missed])).float().to(device)
@@ -159,9 +153,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     # Every fold trains on the same number of queries; the few left over belong to the last.
     order = torch.randperm(len(raw), generator=generator)
     size = len(order) // FOLDS
-    trained_on = torch.stack(
-        [order[: FOLDS * size].roll(-size * (fold + 1))[:-size] for fold in range(FOLDS)]
-    )
+    trained_on = torch.stack([order[: FOLDS * size].roll(-size * (fold + 1))[:-size] for fold in range(FOLDS)])
     steps = min(MOST_STEPS, max(100, EPOCHS * trained_on.shape[1] // BATCH))
     others = [parameter for parameter in model.parameters() if parameter is not model.relation_bias]
     decays = [
@@ -169,16 +161,14 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
         {"params": [model.relation_bias], "weight_decay": RELATION_DECAY},
     ]
     optimizer = torch.optim.AdamW(decays, RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False
-    )
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False)
     passes = -(-steps * BATCH // trained_on.shape[1])
     draws = torch.cat([torch.randperm(trained_on.shape[1], generator=generator) for _ in range(passes)])
     for batch in trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1):
         scores = model(features[batch], relation[batch]) + padding[batch]
         loss = -(nn.functional.pad(scores, (0, 1)).log_softmax(2) * counts[batch]).sum() / BATCH
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         schedule.step()
 
@@ -188,9 +178,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     )
     with torch.no_grad():
         for batch in unseen.to(device).split(BATCH, 1):
-            for rows, scores in zip(
-                batch, model(features[batch], relation[batch]) + padding[batch], strict=True
-            ):
+            for rows, scores in zip(batch, model(features[batch], relation[batch]) + padding[batch], strict=True):
                 held_out[rows] = scores
     out_of_fold = held_out.cpu().numpy()
     # A shortlist starts in the embedding's order.

@@ -56,7 +56,5 @@ def fit_second_stage(
     if gain < LEAST_GAIN:
         return SecondStage(None, calibrations, [f"The second stage is left out: {change}."])
     # The folds hold out more of the graph, so their queries have more answers, which would inflate probabilities.
-    calibrations = calibrations._replace(
-        reranked=calibrate_reranked(ranker, groups, scores[: len(groups.subjects)])
-    )
+    calibrations = calibrations._replace(reranked=calibrate_reranked(ranker, groups, scores[: len(groups.subjects)]))
     return SecondStage(reranker, calibrations, [f"The second stage is on: {change}."])

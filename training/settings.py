@@ -17,13 +17,9 @@ ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")
 class TrainSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    epochs: int | None = Field(
-        None, ge=1, description="The most passes over the facts (default: by graph size)."
-    )
-    patience: int = Field(4, ge=1, description="Stop after this many epochs without a better validation MRR.")
-    seed: int = Field(
-        0, ge=0, lt=2**32, description="The same seed gives the same model on the same machine."
-    )
+    epochs: int | None = Field(None, ge=1, description="The most passes over the facts (default: by graph size).")
+    patience: int = Field(5, ge=1, description="Stop after this many epochs without a better validation MRR.")
+    seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same model on the same machine.")
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
     all_facts: bool = Field(False, description="After measuring, refit on train, valid and test together.")
     rerank: bool = Field(True, description="Fit the second stage.")
@@ -35,22 +31,16 @@ class TrainSettings(BaseModel):
     )
     text_encoder: str = Field(DEFAULT_TEXT_ENCODER, description="A Hugging Face model's name or folder.")
     image_encoder: str = Field(DEFAULT_IMAGE_ENCODER, description="A Hugging Face model's name or folder.")
-    modalities: list[ModalityName] = Field(
-        ["text", "image"], description="Side data to use beside structure."
-    )
+    modalities: list[ModalityName] = Field(["text", "image"], description="Side data to use beside structure.")
     spaces: list[Literal["euclidean", "hyperbolic", "spherical"]] = Field(
         ["euclidean", "hyperbolic", "spherical"],
         description="None at all leaves out the mixed-curvature module.",
     )
     gates: bool = Field(True, description="Learn the fusion weights, instead of taking means.")
     projection: bool = Field(False, description="Project each modality before fusing (the paper's W′).")
-    dimension: int | None = Field(
-        None, ge=4, le=4096, description="Complex dimensions (default: by graph size)."
-    )
+    dimension: int | None = Field(None, ge=4, le=4096, description="Complex dimensions (default: by graph size).")
     batch_size: int | None = Field(None, ge=2, description="Queries in a step (default: by graph size).")
-    negatives: int = Field(
-        1024, ge=0, description="Random candidates in a step, beside the batch's entities."
-    )
+    negatives: int = Field(1024, ge=0, description="Random candidates in a step, beside the batch's entities.")
     learning_rate: float | None = Field(
         None, gt=0, description="Adagrad's, for the entities (default: by the graph's density)."
     )
@@ -69,9 +59,7 @@ class TrainSettings(BaseModel):
     checkpoint_seconds: float = Field(30, ge=0, description="The least time between checkpoints.")
 
 
-def load_settings(
-    config: Path | None, overrides: dict[str, Any], base: dict[str, Any] | None = None
-) -> TrainSettings:
+def load_settings(config: Path | None, overrides: dict[str, Any], base: dict[str, Any] | None = None) -> TrainSettings:
     """`overrides` win over the TOML file, which wins over `base`."""
     try:
         from_file = tomllib.loads(Path(config).read_text("utf-8-sig")) if config else {}

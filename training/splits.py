@@ -53,9 +53,7 @@ def _table(triples: Rows) -> pl.DataFrame:
 
 def among(triples: Rows, others: Rows) -> NDArray[np.bool_]:
     found = np.zeros(len(triples), np.bool_)
-    found[
-        _table(triples).with_row_index().join(_table(others), on=_SLOTS, how="semi")["index"].to_numpy()
-    ] = True
+    found[_table(triples).with_row_index().join(_table(others), on=_SLOTS, how="semi")["index"].to_numpy()] = True
     return found
 
 
@@ -79,9 +77,7 @@ def _given_splits(graph: Graph, rng: np.random.Generator, all_facts: bool) -> Sp
     trusted = len(fresh) >= (1 - MOST_CONTAMINATION) * len(graph.valid)
     valid = without(fresh, graph.test) if trusted else NO_FACTS
     if not trusted:
-        notes.append(
-            "Most validation rows are also training rows, so the validation file is not used at all."
-        )
+        notes.append("Most validation rows are also training rows, so the validation file is not used at all.")
     elif dropped := len(graph.valid) - len(valid):
         notes.append(f"{dropped:,} validation rows are also in train or test, and are not used.")
     fit, wanted = train, _size(len(train), VALID_SHARE, MOST_VALID)
@@ -89,9 +85,7 @@ def _given_splits(graph: Graph, rng: np.random.Generator, all_facts: bool) -> Sp
         carved = np.zeros(len(train), np.bool_)
         carved[rng.permutation(len(train))[: wanted - len(valid)]] = True
         fit, valid = train[~carved], union(valid, train[carved])
-        notes.append(
-            f"{carved.sum():,} training facts were held out for validation; the final model learns them too."
-        )
+        notes.append(f"{carved.sum():,} training facts were held out for validation; the final model learns them too.")
     final = union(train, graph.valid, graph.test) if all_facts else train
     measured_on = "the test split, before the refit on all facts" if all_facts else "the test split"
     return Split(
@@ -127,9 +121,7 @@ def _one_file(graph: Graph, checks: CheckReport, rng: np.random.Generator) -> Sp
     implied = rng.permutation(without(union(*twins), facts))[: len(valid) // 10]
     report = facts[(lot >= valid_end) & (lot < report_end)]
     lots = (lot[lot >= report_end] - report_end) / (len(units) - report_end)
-    return Split(
-        fit, valid, report, facts, lots, "held-out facts, before the refit on all facts", implied=implied
-    )
+    return Split(fit, valid, report, facts, lots, "held-out facts, before the refit on all facts", implied=implied)
 
 
 def split_facts(graph: Graph, checks: CheckReport, seed: int, all_facts: bool) -> Split:

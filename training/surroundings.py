@@ -23,11 +23,9 @@ def _blur(edges: Edges, vectors: Floats, out: Floats) -> None:
     """Adds the mean of each entity's neighbours, in which a hub counts for less."""
     first_group, _, first_target, targets = edges
     for entity in range(len(vectors)):
-        total = 1e-9
+        total = np.float32(1e-9)
         for target in targets[first_target[first_group[entity]] : first_target[first_group[entity + 1]]]:
-            weight = np.float32(
-                (1 + first_target[first_group[target + 1]] - first_target[first_group[target]]) ** -0.5
-            )
+            weight = np.float32((1 + first_target[first_group[target + 1]] - first_target[first_group[target]]) ** -0.5)
             total += weight
             for column in range(vectors.shape[1]):
                 out[entity, column] += weight * vectors[target, column]

@@ -1,7 +1,6 @@
 """From a graph's files to a bundle."""
 
 import json
-import math
 import sys
 import time
 from collections.abc import Iterator
@@ -42,7 +41,7 @@ from mckgc.training.splits import NO_FACTS, Split, split_facts, union
 from mckgc.training.summary import Summary
 
 # A fold's model need only resemble the real one, and the last epochs change little.
-FOLD_EPOCHS = 0.6
+FOLD_EPOCHS = 8
 # These say where and how a run proceeds, not what it learns, so a resumed run may change them.
 _INCIDENTAL = {"device", "checkpoint_seconds"}
 
@@ -73,7 +72,7 @@ class _Run:
     log: Log
 
     def learn(self, recipe: Recipe, facts: Rows, valid: Rows, stage: str) -> Fitted:
-        """Relations without a fact get their rows afterwards, so one that only a test file names changes nothing."""
+        """Relations without a fact get their rows afterwards, so one that only the test file names changes nothing."""
         used, compact = np.unique(facts[:, 1], return_inverse=True)
         valid = valid[np.isin(valid[:, 1], used)]
         facts, valid = facts.copy(), valid.copy()
@@ -105,9 +104,7 @@ class _Run:
         )
 
 
-def _encode(
-    graph: Graph, settings: TrainSettings, device: torch.device, log: Log
-) -> dict[ModalityName, Modality]:
+def _encode(graph: Graph, settings: TrainSettings, device: torch.device, log: Log) -> dict[ModalityName, Modality]:
     encoders: dict[ModalityName, str] = {"text": settings.text_encoder, "image": settings.image_encoder}
     modalities = {}
     for name, encoder in encoders.items():
@@ -124,8 +121,10 @@ def _encode(
 def _contents(graph: Graph, modalities: dict[ModalityName, Modality]) -> Iterator[bytes | memoryview]:
     for table in (graph.entities.drop("images"), graph.relations):
         yield table.write_ndjson().encode()
-    for array in (graph.train, graph.valid, graph.test, *(each.vectors for each in modalities.values())):
-        yield np.ascontiguousarray(array).data if array.size else b""
+    for triples in (graph.train, graph.valid, graph.test):
+        yield triples.tobytes()
+    for modality in modalities.values():
+        yield np.ascontiguousarray(modality.vectors).data
 
 
 def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
@@ -152,7 +151,7 @@ def _build(run: _Run, split: Split) -> tuple[TrainedModel, dict[str, Any]] | Non
     folds = []
     for number in range(recipe.folds if settings.rerank and 2 * len(split.valid) >= FEWEST_GROUPS else 0):
         learned, held_out = split.fold(number)
-        shorter = replace(recipe, epochs=math.ceil(FOLD_EPOCHS * fitted.best_epoch))
+        shorter = replace(recipe, epochs=min(FOLD_EPOCHS, fitted.best_epoch))
         folds.append((run.learn(shorter, learned, NO_FACTS, f"Fold {number + 1}").weights, learned, held_out))
     if not run.cluster.leads:
         return None
@@ -166,9 +165,7 @@ def _build(run: _Run, split: Split) -> tuple[TrainedModel, dict[str, Any]] | Non
         for weights, learned, held_out in folds
         if len(held_out)
     )
-    stage = fit_second_stage(
-        ranker, union(split.valid, split.implied), others, settings.rerank, settings.seed
-    )
+    stage = fit_second_stage(ranker, union(split.valid, split.implied), others, settings.rerank, settings.seed)
     log.note(*stage.notes)
 
     def finished(model: TrainedModel) -> Ranker:
@@ -225,9 +222,7 @@ def train(
         summary = None
         if built := _build(_Run(graph, modalities, settings, cluster, checkpoints, log), split):
             model, facts = built
-            summary = Summary(
-                checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts
-            )
+            summary = Summary(checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts)
             write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary))
             checkpoints.clear()
         return Summary.model_validate(cluster.leader_says(summary))

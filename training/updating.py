@@ -61,16 +61,10 @@ def _features(
 ) -> dict[ModalityName, Modality]:
     """The old features, with those of entities that are new or described anew."""
     rows = (
-        graph.entities.select("id")
-        .join(entities.with_row_index(), on="id", maintain_order="left")["index"]
-        .to_numpy()
+        graph.entities.select("id").join(entities.with_row_index(), on="id", maintain_order="left")["index"].to_numpy()
     )
     before = model.entities.select("id", "label", "text")
-    unchanged = (
-        entities[rows]
-        .select("id", "label", "text")
-        .join(before, on=["id", "label", "text"], nulls_equal=True)
-    )
+    unchanged = entities[rows].select("id", "label", "text").join(before, on=["id", "label", "text"], nulls_equal=True)
     # A new label alone is encoded together with the entity's old text.
     changed = pl.when(~pl.col("id").is_in(unchanged["id"].implode()))
     texts = entities[rows].select(changed.then("label").alias("label"), changed.then("text").alias("text"))
@@ -165,16 +159,13 @@ def update(
     entities = _merged(model.entities, graph.entities.drop("images").with_columns(thumbnails(graph)))
     relations = _merged(model.relations, graph.relations)
     given, removed = _changes(model, graph, entities, relations, remove, log)
-    # A full export of the graph may still hold a fact that was removed earlier; giving it again restores it.
     added, kept = without(given, model.triples), without(model.triples, removed)
     dropped, triples = model.triples[among(model.triples, removed)], union(kept, added)
     if not len(triples):
         raise DataError("the update would leave the graph without facts")
     modalities = _features(model, graph, entities, device, log)
 
-    old = Weights(
-        model.network, torch.from_numpy(model.structure).float(), torch.from_numpy(model.squared_gradients)
-    )
+    old = Weights(model.network, torch.from_numpy(model.structure).float(), torch.from_numpy(model.squared_gradients))
     start = grow(old, len(entities), np.arange(len(model.relations)), len(relations))
     learner = Learner(
         start, modalities, triples, choose_recipe(settings, triples, len(entities)), Cluster(device), False
@@ -194,9 +185,7 @@ def update(
         side = side_evidence(entities, len(relations), modalities, "text" in settings.modalities, device)
     stale = before.changed_since_mining + len(added) + len(dropped)
     rules_hold = (
-        same_schema
-        and stale <= RULES_HOLD_UNTIL * len(triples)
-        and np.isin(added[:, 1], model.triples[:, 1]).all()
+        same_schema and stale <= RULES_HOLD_UNTIL * len(triples) and np.isin(added[:, 1], model.triples[:, 1]).all()
     )
     rules: Rules | None = model.mined.rules if rules_hold else None
     embeddings = Embedder(weights.network, weights.structure, modalities, triples).candidates()
@@ -215,7 +204,8 @@ def update(
     )
     log.note(
         f"Updated from model {version}: {len(added):,} facts added and {len(dropped):,} removed, "
-        f"{len(entities) - len(model.entities):,} new entities, {len(relations) - len(model.relations):,} new relations."
+        f"{len(entities) - len(model.entities):,} new entities, "
+        f"{len(relations) - len(model.relations):,} new relations."
     )
     suffix = ", before any update"
     summary = before.model_copy(

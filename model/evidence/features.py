@@ -141,9 +141,7 @@ def _walk_features(out: Floats, rows: Rows, graph: Tables, own: Tables, own_row:
 
 
 @njit(cache=True, nogil=True)
-def _role_features(
-    out: Floats, rows: Rows, graph: Tables, profile: Profile, relation: int, peers: Rows
-) -> None:
+def _role_features(out: Floats, rows: Rows, graph: Tables, profile: Profile, relation: int, peers: Rows) -> None:
     """How well each candidate's own facts fit the role of an answer.
 
     `peers` gets the range, in the edges' targets, of the entities that already have the candidate as one.
@@ -167,9 +165,7 @@ def _role_features(
 
 
 @njit(cache=True, nogil=True)
-def _word_features(
-    out: Floats, rows: Rows, words: WordSets, own: WordSets, own_row: int, weight: Floats
-) -> None:
+def _word_features(out: Floats, rows: Rows, words: WordSets, own: WordSets, own_row: int, weight: Floats) -> None:
     """How much of each one's name is in the other's text and name, and what the two texts share."""
     name_start, name_end = own.first_name[own_row], own.first_name[own_row + 1]
     text_start, text_end = own.first_text[own_row], own.first_text[own_row + 1]
@@ -212,9 +208,7 @@ def _similarity_features(
         nearest, total, count = np.float32(0), np.float32(0), 0
         start, end = peers[place, 0], peers[place, 1]
         for position in range(start, end, max(1, (end - start + SAMPLED_PEERS - 1) // SAMPLED_PEERS)):
-            cosine = (
-                code_dot(code, targets[position], own_code, own_row) * scale[targets[position]] * own_scale
-            )
+            cosine = code_dot(code, targets[position], own_code, own_row) * scale[targets[position]] * own_scale
             nearest, total, count = max(nearest, cosine), total + cosine, count + 1
         out[place, column + 4], out[place, column + 5] = nearest, total / max(count, 1)
 

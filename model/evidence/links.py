@@ -30,9 +30,7 @@ class Link(IntEnum):
 SIMILAR = {"text": Link.SIMILAR_TEXT, "image": Link.SIMILAR_IMAGE}
 
 
-def word_links(
-    lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int, row: int
-) -> dict[Link, Rows]:
+def word_links(lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int, row: int) -> dict[Link, Rows]:
     """For the entity at `own_row` of `own`, which is `row` of the graph, or -1 if it is new."""
     text = own.text[own.first_text[own_row] : own.first_text[own_row + 1]]
     name = own.name[own.first_name[own_row] : own.first_name[own_row + 1]]

@@ -30,7 +30,7 @@ class Directions(NamedTuple):
 
 def directions(codes: Codes) -> Directions:
     """Of unit length."""
-    return Directions(codes.code, codes.scale / np.maximum(codes.norm, np.float32(1e-12)) * (codes.norm > 0))
+    return Directions(codes.code, np.divide(codes.scale, codes.norm, np.zeros_like(codes.norm), where=codes.norm > 0))
 
 
 @dataclass(frozen=True)

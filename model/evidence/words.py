@@ -67,10 +67,16 @@ def _hashed(documents: Sequence[list[str]]) -> tuple[NDArray[np.int64], NDArray[
     return owners, np.array([hashes[word] for words in distinct for word in words], np.int64)
 
 
-def _grouped(
-    keys: NDArray[np.integer], values: Rows, order: NDArray[np.intp], size: int
-) -> tuple[Rows, Rows]:
+def _grouped(keys: NDArray[np.integer], values: Rows, order: NDArray[np.intp], size: int) -> tuple[Rows, Rows]:
     return np.searchsorted(keys[order], np.arange(size + 1)).astype(np.int32), values[order].astype(np.int32)
+
+
+def _numbered(lexicon: Lexicon, owners: NDArray[np.int64], hashes: NDArray[np.int64], size: int) -> tuple[Rows, Rows]:
+    position = lexicon.hashes.searchsorted(hashes)
+    found = position < len(lexicon.hashes)
+    found[found] = lexicon.hashes[position[found]] == hashes[found]
+    owners, words = owners[found], lexicon.numbers[position[found]]
+    return _grouped(owners, words, np.lexsort((words, owners)), size)
 
 
 def index_words(
@@ -79,9 +85,7 @@ def index_words(
     """Word sets in the given lexicon, whose unknown words are dropped, or in a new one made from them."""
     size = len(labels)
     names = _hashed([name_words(label) for label in labels])
-    whole = _hashed(
-        [split_words(f"{label or ''} {text or ''}") for label, text in zip(labels, texts, strict=True)]
-    )
+    whole = _hashed([split_words(f"{label or ''} {text or ''}") for label, text in zip(labels, texts, strict=True)])
     is_new = lexicon is None
     if lexicon is None:
         hashes, documents = np.unique(whole[1], return_counts=True)
@@ -89,21 +93,14 @@ def index_words(
         weight = np.log((size + 1) / documents[order]).astype(np.float32)
         lexicon = Lexicon(hashes, np.argsort(order).astype(np.int32), weight, *np.empty((2, 0), np.int32))
 
-    def sets(owners: NDArray[np.int64], hashes: NDArray[np.int64]) -> tuple[Rows, Rows]:
-        position = lexicon.hashes.searchsorted(hashes)
-        found = position < len(lexicon.hashes)
-        found[found] = lexicon.hashes[position[found]] == hashes[found]
-        owners, words = owners[found], lexicon.numbers[position[found]]
-        return _grouped(owners, words, np.lexsort((words, owners)), size)
-
-    first_name, name = sets(*names)
+    first_name, name = _numbered(lexicon, *names, size)
     owners = np.repeat(np.arange(size, dtype=np.int32), np.diff(first_name))
     if is_new:
         order = np.lexsort((name != name[first_name[owners]], name))
         first_named, named = _grouped(name, owners, order, len(lexicon.hashes))
         lexicon = lexicon._replace(first_named=first_named, named=named)
     name_weight = np.bincount(owners, lexicon.weight[name], size).astype(np.float32)
-    return lexicon, WordSets(first_name, name, name_weight, *sets(*whole))
+    return lexicon, WordSets(first_name, name, name_weight, *_numbered(lexicon, *whole, size))
 
 
 @njit(cache=True, nogil=True)
@@ -123,9 +120,7 @@ def overlap(
 
 
 @njit(cache=True, nogil=True)
-def names_within(
-    lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, whole: bool, count: int
-) -> Rows:
+def names_within(lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, whole: bool, count: int) -> Rows:
     """The entities whose names best match `words`: `whole` names by their weight, or else by cosine."""
     first_name, name, named = entities.first_name, entities.name, lexicon.named
     rows = np.empty(len(words) * NAMES_PER_WORD, np.int32)
@@ -137,15 +132,9 @@ def names_within(
             row = named[position]
             if whole and name[first_name[row]] != word:
                 break
-            shared, first = overlap(
-                name, first_name[row], first_name[row + 1], words, 0, len(words), lexicon.weight
-            )
+            shared, first = overlap(name, first_name[row], first_name[row + 1], words, 0, len(words), lexicon.weight)
             full = entities.name_weight[row]
-            if (
-                row != skip
-                and first == word
-                and (not whole or shared > max(0.999 * full, MIN_MENTION_WEIGHT))
-            ):
+            if row != skip and first == word and (not whole or shared > max(0.999 * full, MIN_MENTION_WEIGHT)):
                 rows[found], scores[found] = row, shared if whole else shared / np.sqrt(full)
                 found += 1
     chosen: Rows = best(scores[:found], count)

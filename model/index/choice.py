@@ -40,15 +40,11 @@ def open_index(
     if choice == "exact" or (choice == "auto" and not (too_large and has_faiss)):
         return exact
     if not has_faiss:
-        raise SettingsError(
-            f"the {choice} index needs FAISS: install mckgc with its faiss-cpu or faiss-gpu extra"
-        )
+        raise SettingsError(f"the {choice} index needs FAISS: install mckgc with its faiss-cpu or faiss-gpu extra")
     # Imported only here: on macOS, FAISS's OpenMP runtime is reported to clash with torch's.
     from mckgc.model.index import faiss_indexes
 
     if choice == "faiss":
         return faiss_indexes.flat(embeddings, exact, device)
-    built = cached_arrays(
-        "approximate", version, lambda: faiss_indexes.build_approximate(embeddings, exact, sample)
-    )
+    built = cached_arrays("approximate", version, lambda: faiss_indexes.build_approximate(embeddings, exact, sample))
     return faiss_indexes.approximate(built, embeddings, exact)

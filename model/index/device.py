@@ -45,9 +45,7 @@ class DeviceIndex:
             if search.allowed is not None:
                 scores[query, : len(self._table)].masked_fill_(~self._send(search.allowed), -torch.inf)
 
-    def _pruned(
-        self, vectors: Tensor, searches: Sequence[Search], depth: int
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _pruned(self, vectors: Tensor, searches: Sequence[Search], depth: int) -> tuple[Tensor, Tensor, Tensor]:
         """Rows and scores, and for each query a score that no row left out can reach."""
         lengths = vectors.norm(dim=1).clamp_min(1e-30)
         rough = (vectors / lengths[:, None]).half() @ self._half.T
@@ -80,9 +78,7 @@ class DeviceIndex:
             for query, search in enumerate(wanted):
                 hits = _hits(rows[query], scores[query], search.depth)
                 proven = ceilings[query] == -np.inf or hits.scores[-1] > ceilings[query]
-                found.append(
-                    hits if proven and search.weights is None else self._unpruned(part[query], search)
-                )
+                found.append(hits if proven and search.weights is None else self._unpruned(part[query], search))
         return found
 
     def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:

@@ -68,9 +68,7 @@ class FaissIndex:
                     order = best(scores, search.depth)
                     found[position] = Hits(rows[order], scores[order])
         if short := [position for position in range(len(searches)) if position not in found]:
-            found.update(
-                zip(short, self._exact.search(vectors[short], [searches[p] for p in short]), strict=True)
-            )
+            found.update(zip(short, self._exact.search(vectors[short], [searches[p] for p in short]), strict=True))
         return [found[position] for position in range(len(searches))]
 
 
@@ -91,17 +89,13 @@ def _partition(embeddings: Floats) -> Any:
     """
     entities, width = embeddings.shape
     lists = max(1, min(round(2 * entities**0.5), entities // POINTS_A_LIST))
-    means = faiss.Kmeans(
-        width, lists, niter=8, max_points_per_centroid=POINTS_A_LIST, min_points_per_centroid=1
-    )
+    means = faiss.Kmeans(width, lists, niter=8, max_points_per_centroid=POINTS_A_LIST, min_points_per_centroid=1)
     means.train(embeddings)
     by_distance, by_score = faiss.IndexFlatL2(width), faiss.IndexFlatIP(width)
     by_distance.add(means.centroids)
     by_score.add(means.centroids)
     eight_bits = faiss.ScalarQuantizer.QT_8bit
-    index = faiss.IndexIVFScalarQuantizer(
-        by_distance, width, lists, eight_bits, faiss.METRIC_INNER_PRODUCT, False
-    )
+    index = faiss.IndexIVFScalarQuantizer(by_distance, width, lists, eight_bits, faiss.METRIC_INNER_PRODUCT, False)
     index.train_encoder(2, faiss.swig_ptr(extremes := np.stack([embeddings.min(0), embeddings.max(0)])), None)
     del extremes
     index.is_trained = True
@@ -111,9 +105,7 @@ def _partition(embeddings: Floats) -> Any:
     return index
 
 
-def build_approximate(
-    embeddings: Floats, exact: Index, sample: Callable[[int], tuple[Floats, list[Search]]]
-) -> Arrays:
+def build_approximate(embeddings: Floats, exact: Index, sample: Callable[[int], tuple[Floats, list[Search]]]) -> Arrays:
     """An index that probes the fewest lists that reach the target recall, and its recall on other queries."""
     index = _partition(embeddings)
     searcher = FaissIndex("approximate", index, embeddings, exact)
@@ -123,9 +115,7 @@ def build_approximate(
     def recall(half: slice) -> float:
         pairs = list(zip(searcher.search(vectors[half], searches[half]), truth[half], strict=True))
         # By score, so that one of two tied rows is as good as the other.
-        right = sum(
-            np.count_nonzero(hits.scores >= true.scores[-1]) for hits, true in pairs if len(true.rows)
-        )
+        right = sum(np.count_nonzero(hits.scores >= true.scores[-1]) for hits, true in pairs if len(true.rows))
         wanted = sum(len(true.rows) for _, true in pairs)
         return float(right / wanted) if wanted else 1.0
 

@@ -38,14 +38,12 @@ def _bounds(products: Rows, table: Codes, queries: Codes, query: int, side: floa
     scales, errors, norms = table.scale, table.error, table.norm
     bounds = np.empty(len(products), np.float32)
     for row in range(len(products)):
-        bounds[row] = (
-            np.float32(products[row]) * scale * scales[row] + per_error * errors[row] + per_norm * norms[row]
-        )
+        bounds[row] = np.float32(products[row]) * scale * scales[row] + per_error * errors[row] + per_norm * norms[row]
     return bounds
 
 
 @njit(cache=True, nogil=True)
-def _reaching(upper: Floats, floor: float) -> Rows:
+def _reaching(upper: Floats, floor: np.float32) -> Rows:
     rows, count = np.empty(len(upper), np.int32), 0
     for start in range(0, len(upper), BLOCK):
         block = upper[start : start + BLOCK]
@@ -136,9 +134,7 @@ class Int8Index:
             if search.allowed is not None:
                 upper[~search.allowed] = -np.inf
             weights = self._unweighted if search.weights is None else search.weights
-            found.append(
-                _select(upper, self._embeddings, vectors[query], search.depth, search.hidden, weights)
-            )
+            found.append(_select(upper, self._embeddings, vectors[query], search.depth, search.hidden, weights))
         return found
 
     def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:

@@ -68,9 +68,7 @@ def test_update_adds_and_removes(mckgc, bundle, graph_folder, tmp_path):
         "--epochs",
         1,
     )
-    scores = Predictor.load(tmp_path / "out").score(
-        [("newcomer", "born_in", "city1"), tuple(unwanted.split("\t"))]
-    )
+    scores = Predictor.load(tmp_path / "out").score([("newcomer", "born_in", "city1"), tuple(unwanted.split("\t"))])
     assert [score.known for score in scores.results] == [True, False]
 
 

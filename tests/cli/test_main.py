@@ -37,9 +37,7 @@ def test_no_command_shows_the_commands_and_fails(capsys):
 def test_check_prints_json_alone_on_standard_output(graph_folder, capsys):
     assert main(["check", str(graph_folder), "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
-    facts = sum(
-        len((graph_folder / f"{it}.tsv").read_text().splitlines()) for it in ("train", "valid", "test")
-    )
+    facts = sum(len((graph_folder / f"{it}.tsv").read_text().splitlines()) for it in ("train", "valid", "test"))
     assert (report["entities"], report["relations"], report["triples"]) == (300, 7, facts)
 
 
@@ -65,9 +63,7 @@ def test_check_prints_json_alone_on_standard_output(graph_folder, capsys):
         ("discover missing --out missing/out.csv", "would change the input"),
     ],
 )
-def test_a_mistake_gets_one_message_and_writes_nothing(
-    command, message, graph_folder, tmp_path, monkeypatch, capsys
-):
+def test_a_mistake_gets_one_message_and_writes_nothing(command, message, graph_folder, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MCKGC_BUNDLE", raising=False)
     assert main([word.format(graph=graph_folder) for word in command.split()]) == 1
@@ -83,9 +79,7 @@ def test_a_closed_pipe_gets_a_message(graph_folder):
     reading, writing = os.pipe()
     os.close(reading)
     with os.fdopen(writing, "wb") as pipe:
-        result = subprocess.run(
-            [*MCKGC, "check", graph_folder], stdout=pipe, stderr=subprocess.PIPE, text=True
-        )
+        result = subprocess.run([*MCKGC, "check", graph_folder], stdout=pipe, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr) == (
         141,
         "mckgc: the output was closed before all of it was written\n",
@@ -95,9 +89,7 @@ def test_a_closed_pipe_gets_a_message(graph_folder):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_gets_a_message(graph_folder):
     with open("/dev/full", "wb") as full:  # noqa: PTH123
-        result = subprocess.run(
-            [*MCKGC, "check", graph_folder], stdout=full, stderr=subprocess.PIPE, text=True
-        )
+        result = subprocess.run([*MCKGC, "check", graph_folder], stdout=full, stderr=subprocess.PIPE, text=True)
     assert (result.returncode, result.stderr) == (1, "mckgc: error: [Errno 28] No space left on device\n")
 
 

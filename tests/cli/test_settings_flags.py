@@ -36,9 +36,7 @@ def test_flags_become_typed_settings():
         "--modalities",
         "none",
     ]
-    expected = TrainSettings(
-        epochs=3, rerank=False, all_facts=True, spaces=["euclidean", "spherical"], modalities=[]
-    )
+    expected = TrainSettings(epochs=3, rerank=False, all_facts=True, spaces=["euclidean", "spherical"], modalities=[])
     assert train_settings(*flags) == expected
 
 

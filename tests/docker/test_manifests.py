@@ -26,9 +26,7 @@ def output_of(program, *arguments, **variables):
 
 def compose(files=("docker-compose.yml",), **variables):
     flags = [f"--file={file}" for file in files] + ["--env-file", os.devnull, "--profile", "*"]
-    return json.loads(output_of("docker-compose", *flags, "config", "--format", "json", **variables))[
-        "services"
-    ]
+    return json.loads(output_of("docker-compose", *flags, "config", "--format", "json", **variables))["services"]
 
 
 def kubernetes(overlay):
@@ -50,9 +48,7 @@ def test_compose_gives_only_flags_and_variables_that_exist(files):
 
 def test_compose_publishes_on_loopback_only_and_redis_not_at_all():
     services = compose()
-    published = {
-        name: [port["host_ip"] for port in it["ports"]] for name, it in services.items() if "ports" in it
-    }
+    published = {name: [port["host_ip"] for port in it["ports"]] for name, it in services.items() if "ports" in it}
     assert published == {"api": ["127.0.0.1"], "nginx": ["127.0.0.1"]}
     assert {name for name, it in services.items() if "redis" in it["networks"]} == {"api", "replica", "redis"}
     assert "--maxmemory" in services["redis"]["command"]
@@ -106,7 +102,5 @@ def test_kubernetes_runs_real_commands_on_the_overlays_hardware(overlay, image, 
 
 def test_a_loading_pod_gets_no_traffic_and_a_busy_one_is_not_killed():
     [container] = kubernetes("base")["Deployment", "mckgc"]["spec"]["template"]["spec"]["containers"]
-    paths = {
-        kind: container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "readiness", "liveness")
-    }
+    paths = {kind: container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "readiness", "liveness")}
     assert paths == {"startup": "/ready", "readiness": "/ready", "liveness": "/health"}

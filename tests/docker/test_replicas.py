@@ -65,9 +65,7 @@ def test_every_replica_follows_a_replaced_bundle(stack, bundle, other_bundle):
     for replacement in (other_bundle, bundle):
         point(stack.link, replacement)
         wanted = {read_manifest(replacement).version}
-        wait_for(
-            lambda wanted=wanted: {it.http.get("/info").json()["model"] for it in stack.replicas} == wanted
-        )
+        wait_for(lambda wanted=wanted: {it.http.get("/info").json()["model"] for it in stack.replicas} == wanted)
         assert {stack.http.get("/info").json()["model"]} == wanted
 
 

@@ -37,9 +37,7 @@ def test_a_newer_format_is_refused_by_name(copy):
 
 
 @pytest.mark.parametrize("name", ["network.safetensors", "entities.parquet", "manifest.json", "summary.json"])
-@pytest.mark.parametrize(
-    "damage", [lambda path: os.truncate(path, 40), Path.unlink], ids=["truncated", "missing"]
-)
+@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 40), Path.unlink], ids=["truncated", "missing"])
 def test_a_damaged_file_is_refused_by_name(copy, name, damage):
     damage(copy / name)
     with pytest.raises(BundleError, match=name):

@@ -25,9 +25,7 @@ def test_log_undoes_exp_at_any_origin(seed, curvature, spherical):
 def test_addition_has_a_zero_and_cancels_on_the_left(seed, curvature, spherical):
     x, y, c = draw(seed, curvature, 2)
     torch.testing.assert_close(geometry.mobius_add(x, 0 * y, c, spherical), x)
-    torch.testing.assert_close(
-        geometry.mobius_add(-x, geometry.mobius_add(x, y, c, spherical), c, spherical), y
-    )
+    torch.testing.assert_close(geometry.mobius_add(-x, geometry.mobius_add(x, y, c, spherical), c, spherical), y)
 
 
 @spaces
@@ -49,9 +47,7 @@ def test_relate_is_exp_then_scale_then_log(seed, curvature, spherical):
 @pytest.mark.parametrize("spherical", [False, True])
 def test_a_flat_space_multiplies_element_by_element(spherical):
     tangent, relation, _ = draw(0, 0.01, 2)
-    direction, factor = geometry.relate(
-        relation, tangent, torch.tensor(1e-10, dtype=torch.float64), spherical
-    )
+    direction, factor = geometry.relate(relation, tangent, torch.tensor(1e-10, dtype=torch.float64), spherical)
     torch.testing.assert_close(direction * factor, relation * tangent)
 
 

@@ -41,9 +41,7 @@ def random_embedder(changes):
         tensor += 0.25 * torch.randn_like(tensor)
     network.space_norm.running_var += torch.rand_like(network.space_norm.running_var)
     modalities = {
-        name: Modality(
-            rng.normal(size=(ENTITIES, width)).astype(np.float16), rng.random(ENTITIES) < 0.7, None
-        )
+        name: Modality(rng.normal(size=(ENTITIES, width)).astype(np.float16), rng.random(ENTITIES) < 0.7, None)
         for name, width in network.architecture.feature_widths.items()
     }
     triples = np.array([(row, 0, row + 1) for row in range(ENTITIES - 3)], np.int32)
@@ -97,9 +95,7 @@ def test_scores_equal_the_equations_in_float64(changes, path):
     embedder = random_embedder(changes)
     network, entities = embedder.network, np.arange(ENTITIES)
     relations = entities % (2 * RELATIONS)
-    tails = np.stack(
-        [as_complex(fused_by_the_paper(embedder, row, np.ones(2 * DIMENSION))) for row in entities]
-    )
+    tails = np.stack([as_complex(fused_by_the_paper(embedder, row, np.ones(2 * DIMENSION))) for row in entities])
     expected = []
     for head, relation in zip(entities, relations, strict=True):
         fused = as_complex(fused_by_the_paper(embedder, head, network.interaction[relation].double().numpy()))
@@ -127,15 +123,9 @@ def test_after_training_the_spaces_differ_the_curvatures_have_moved_and_little_i
     network, triples = embedder.network, predictor.triples
     rows, relations = embedder.rows(triples[:, 0]), embedder.rows(2 * triples[:, 1])
     aligned = torch.stack(network.align(embedder.inputs(rows)))
-    flat, hyperbolic, spherical = (
-        direction * factor for direction, factor in network.interact(aligned, relations)
-    )
+    flat, hyperbolic, spherical = (direction * factor for direction, factor in network.interact(aligned, relations))
     for one, other in ((flat, hyperbolic), (flat, spherical), (hyperbolic, spherical)):
         assert (one - other).norm() > 1e-3 * flat.norm()
     assert (network.log_curvature.abs() > 0.01).all()
-    angles = (
-        network.interaction[relations]
-        * network.curvature("spherical").sqrt()
-        * aligned.norm(dim=2, keepdim=True)
-    )
+    angles = network.interaction[relations] * network.curvature("spherical").sqrt() * aligned.norm(dim=2, keepdim=True)
     assert (angles.abs() > geometry.MAX_ANGLE).float().mean() < 0.01

@@ -25,9 +25,7 @@ def ask(predictor, row, directed, **options):
 def assert_same(found, expected):
     assert [(p.id, p.known) for p in found] == [(p.id, p.known) for p in expected]
     for field in ("score", "probability"):
-        assert [getattr(p, field) for p in found] == pytest.approx(
-            [getattr(p, field) for p in expected], abs=1e-4
-        )
+        assert [getattr(p, field) for p in found] == pytest.approx([getattr(p, field) for p in expected], abs=1e-4)
 
 
 @pytest.fixture(scope="module", params=["exact", "faiss", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -56,9 +54,7 @@ def test_without_reranking_the_order_is_the_full_float32_ranking(served, row, di
     exclude=st.none() | st.lists(st.integers(0, 70), max_size=60),
     types=st.none() | st.lists(st.sampled_from(["city", "country", "person"]), max_size=2),
 )
-def test_k_and_filters_only_delete_rows(
-    served, row, directed, rerank, k, exclude_known, candidates, exclude, types
-):
+def test_k_and_filters_only_delete_rows(served, row, directed, rerank, k, exclude_known, candidates, exclude, types):
     ids = served.catalog.entity_ids
     whole = ask(served, row, directed, k=1000, rerank=rerank, exclude_known=False)
     assert sorted(p.id for p in whole) == sorted(ids)
@@ -85,18 +81,14 @@ def test_k_and_filters_only_delete_rows(
 def test_known_marks_exactly_the_training_facts(predictor, graph_folder):
     facts = [line.split("\t") for line in (graph_folder / "train.tsv").read_text().splitlines()]
     found = predictor.predict_head("citizen_of", "country2", k=1000, exclude_known=False)
-    assert {p.id for p in found if p.known} == {
-        h for h, r, t in facts if (r, t) == ("citizen_of", "country2")
-    }
+    assert {p.id for p in found if p.known} == {h for h, r, t in facts if (r, t) == ("citizen_of", "country2")}
 
 
 @pytest.mark.parametrize("rerank", [True, False])
 def test_score_gives_what_predict_tail_would(predictor, rerank):
     whole = predictor.predict_tail("person7", "knows", k=1000, rerank=rerank, exclude_known=False)
     scores = predictor.score([("person7", "knows", p.id) for p in whole], rerank=rerank).results
-    assert [(s.score, s.probability, s.known) for s in scores] == [
-        (p.score, p.probability, p.known) for p in whole
-    ]
+    assert [(s.score, s.probability, s.known) for s in scores] == [(p.score, p.probability, p.known) for p in whole]
 
 
 @pytest.mark.parametrize("directed", [2, 3])
@@ -106,9 +98,7 @@ def test_the_worst_entity_is_returned_when_it_is_the_only_candidate(served, dire
 
 
 def test_an_answer_depends_on_neither_its_batch_nor_its_thread(predictor):
-    queries = [
-        {"head": f"person{n}", "relation": "lives_in", "rerank": n % 3 > 0, "k": 1 + n} for n in range(140)
-    ]
+    queries = [{"head": f"person{n}", "relation": "lives_in", "rerank": n % 3 > 0, "k": 1 + n} for n in range(140)]
     with ThreadPoolExecutor(4) as pool:
         alone = list(pool.map(lambda query: predictor.predict_tail(**query), queries))
     for together, own in zip(predictor.predict_batch(queries).results, alone, strict=True):

@@ -55,9 +55,7 @@ class Rig:
 
     async def queued(self, count):
         async with asyncio.timeout(60):
-            while (
-                f'mckgc_queue_depth{{lane="predict"}} {count}.0' not in (await self.http.get("/metrics")).text
-            ):
+            while f'mckgc_queue_depth{{lane="predict"}} {count}.0' not in (await self.http.get("/metrics")).text:
                 await asyncio.sleep(0.001)
 
 

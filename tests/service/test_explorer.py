@@ -111,9 +111,7 @@ def copied_command(page, subject):
 def run_in_shell(command):
     require("curl")
     environment = {"PATH": os.environ["PATH"], "API_KEY": KEY}
-    return json.loads(
-        subprocess.run(["sh"], input=command.encode(), env=environment, capture_output=True).stdout
-    )
+    return json.loads(subprocess.run(["sh"], input=command.encode(), env=environment, capture_output=True).stdout)
 
 
 def test_a_search_leads_to_the_entitys_picture_text_and_facts(page, demo):
@@ -141,9 +139,7 @@ def test_predictions_bars_gates_and_similar_entities_are_the_services(page, demo
     assert shares == pytest.approx([prediction["probability"] for prediction in predictions], abs=1e-4)
 
     gates = demo.http.get("/gates", params={"id": "peru", "relation": "borders", "predict": "head"}).json()
-    expect(page.locator(".gates .figure")).to_have_text(
-        [f"{share:.0%}" for share in gates["spaces"].values()]
-    )
+    expect(page.locator(".gates .figure")).to_have_text([f"{share:.0%}" for share in gates["spaces"].values()])
     similar = demo.http.get("/neighbors", params={"id": "peru", "k": 6}).json()["neighbors"]
     expect(card(page, "Similar entities").locator(".name")).to_have_text(labels(similar))
 
@@ -197,9 +193,7 @@ def test_a_hubs_facts_are_paged(page, demo):
     visit(page, demo, id="english")
     facts = card(page, "Known facts")
     facts.get_by_role("button", name="Next").click()
-    second = demo.http.get(
-        "/neighbors", params={"id": "english", "by": "graph", "k": 50, "offset": 50}
-    ).json()
+    second = demo.http.get("/neighbors", params={"id": "english", "by": "graph", "k": 50, "offset": 50}).json()
     expect(facts.get_by_role("link")).to_have_text(labels(second["neighbors"]))
 
 
@@ -256,9 +250,7 @@ def test_failures_are_told_in_words_and_can_be_retried(page, demo):
 
 def test_it_works_behind_a_proxy_that_adds_a_prefix(browser, demo):
     with watched_page(browser, f"{demo.url}/mckgc/") as page:
-        page.route(
-            "**/mckgc/**", lambda route: route.continue_(url=route.request.url.replace("/mckgc/", "/"))
-        )
+        page.route("**/mckgc/**", lambda route: route.continue_(url=route.request.url.replace("/mckgc/", "/")))
         page.goto(f"{demo.url}/mckgc/#id=austria&relation=currency")
         expect(predicted(page).first).to_have_text("Euro")
 
@@ -300,9 +292,7 @@ def test_without_encoders_a_new_entity_is_described_by_facts(keyed_page, keyed):
     expect(keyed_page.get_by_role("button", name="Remove: born_in")).to_be_visible()
     with keyed_page.expect_response("**/predict/tail") as answered:
         keyed_page.get_by_role("button", name="Predict").click()
-    assert answered.value.request.post_data_json["head"] == {
-        "facts": [{"relation": "born_in", "tail": "city7"}]
-    }
+    assert answered.value.request.post_data_json["head"] == {"facts": [{"relation": "born_in", "tail": "city7"}]}
     expect(predicted(keyed_page)).to_have_text(labels(answered.value.json()["predictions"]))
 
 

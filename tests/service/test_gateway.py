@@ -74,9 +74,7 @@ def test_concurrent_callers_each_get_their_own_answer(server, predictor):
 
     with ThreadPoolExecutor(32) as pool:
         *served, bad = pool.map(ask, heads)
-    assert [each.json() for each in served] == [
-        about(predictor.predict_tail(h, "works_at", k=4)) for h in heads[:-1]
-    ]
+    assert [each.json() for each in served] == [about(predictor.predict_tail(h, "works_at", k=4)) for h in heads[:-1]]
     assert refusal(bad) == (404, "unknown_entity")
 
 
@@ -109,9 +107,7 @@ def test_ids_come_back_exactly_however_they_are_sent(train_quickly):
                 server.http.get(f"/entity/{quote(head)}/neighbors?by=graph"),
                 server.http.get("/neighbors", params={"id": head, "by": "graph"}),
             ):
-                assert [
-                    each["id"] for each in response.json()["neighbors"] if each["direction"] == "out"
-                ] == [tail]
+                assert [each["id"] for each in response.json()["neighbors"] if each["direction"] == "out"] == [tail]
             query = {"head": head, "relation": "next", "exclude_known": False, "k": 100}
             predictions = server.http.post("/predict/tail", json=query).json()["predictions"]
             assert [each["id"] for each in predictions if each["known"]] == [tail]
@@ -151,9 +147,7 @@ def test_arbitrary_bytes_are_refused(server, path, body):
     assert refusal(server.http.post(path, content=body)) == (422, "invalid_request")
 
 
-@pytest.mark.parametrize(
-    "content_type", ["application/x-www-form-urlencoded", "text/plain", "multipart/form-data"]
-)
+@pytest.mark.parametrize("content_type", ["application/x-www-form-urlencoded", "text/plain", "multipart/form-data"])
 def test_json_is_read_whatever_the_content_type(server, content_type):
     headers = {"content-type": content_type}
     assert server.http.post("/predict/tail", content=json.dumps(QUERY), headers=headers).status_code == 200

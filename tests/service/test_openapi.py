@@ -11,9 +11,7 @@ EXAMPLE_IDS = {"lisbon": "person1", "portugal": "city1", "located_in": "lives_in
 
 def test_schemathesis_finds_no_500_and_no_breach_of_the_schema(server, tmp_path):
     # The examples get this graph's ids, so that they reach the model and its answers are checked too.
-    document = re.sub(
-        "|".join(EXAMPLE_IDS), lambda id_: EXAMPLE_IDS[id_[0]], server.http.get("/openapi.json").text
-    )
+    document = re.sub("|".join(EXAMPLE_IDS), lambda id_: EXAMPLE_IDS[id_[0]], server.http.get("/openapi.json").text)
     (tmp_path / "openapi.json").write_text(document, "utf-8")
     options = [
         f"--url={server.url}",

@@ -124,9 +124,7 @@ def test_metrics_add_up_over_workers(live):
     wait_for(lambda: counts() == expected, 10)
 
 
-def test_a_reload_leaves_no_stale_answer_in_any_worker_or_cache(
-    live, other_bundle, predictor, other_predictor
-):
+def test_a_reload_leaves_no_stale_answer_in_any_worker_or_cache(live, other_bundle, predictor, other_predictor):
     def answers():
         return [live.http.post("/predict/tail", json=QUERY, headers=NEW_CONNECTION).json() for _ in range(20)]
 
@@ -146,9 +144,7 @@ def test_each_call_during_a_sighup_reload_is_answered_wholly_by_one_model(
 
     def keep_asking(number):
         path, body = (
-            ("/predict/tail", batch(number)[0])
-            if number % 4
-            else ("/predict/batch", {"queries": batch(number)})
+            ("/predict/tail", batch(number)[0]) if number % 4 else ("/predict/batch", {"queries": batch(number)})
         )
         seen, last_round = set(), False
         while not last_round:
@@ -161,9 +157,7 @@ def test_each_call_during_a_sighup_reload_is_answered_wholly_by_one_model(
         try:
             point(live.link, other_bundle)
             live.process.send_signal(signal.SIGHUP)
-            wait_for(
-                lambda: live.metric("mckgc_model_workers", version=other_predictor.version) == live.workers
-            )
+            wait_for(lambda: live.metric("mckgc_model_workers", version=other_predictor.version) == live.workers)
         finally:
             finished.set()
     models = {each.version: each for each in (predictor, other_predictor)}
@@ -214,9 +208,7 @@ def test_sigterm_finishes_a_request_under_way_then_exits_cleanly(live, predictor
 
     body, workers = json.dumps(QUERY | {"k": 29}).encode(), workers_of(live)
     with socket.create_connection(("127.0.0.1", live.port), timeout=60) as connection:
-        headers = b"Host: x\r\nX-API-Key: first-secret\r\nExpect: 100-continue\r\nContent-Length: %d" % len(
-            body
-        )
+        headers = b"Host: x\r\nX-API-Key: first-secret\r\nExpect: 100-continue\r\nContent-Length: %d" % len(body)
         connection.sendall(b"POST /predict/tail HTTP/1.1\r\n%s\r\n\r\n" % headers)
         assert b"100 Continue" in connection.recv(4096)
         live.process.terminate()

@@ -45,7 +45,5 @@ def test_bad_settings_are_refused_without_showing_secrets(given):
 
 
 def test_printing_settings_shows_no_secret():
-    settings = ServeSettings(
-        bundle="b", api_keys="hunter2", admin_key="hunter22", redis_url="redis://:hunter2@r"
-    )
+    settings = ServeSettings(bundle="b", api_keys="hunter2", admin_key="hunter22", redis_url="redis://:hunter2@r")
     assert "hunter2" not in repr(settings)

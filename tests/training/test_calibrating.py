@@ -10,7 +10,7 @@ def examples(rng, count):
     for _ in range(count):
         scores = -np.sort(-3 * rng.normal(size=10)).astype(np.float32)
         chances = np.exp(scores / 2) / np.exp(scores / 2).sum()
-        described = describe_query(scores, 0, np.int32(1), np.zeros(6, np.float32))
+        described = describe_query(scores, 0, 1, np.zeros(6, np.float32))
         yield Example(scores, rng.random(10) < 0.7 * chances, *described)
 
 

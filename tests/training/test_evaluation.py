@@ -15,9 +15,7 @@ from mckgc.training.evaluation import measure
 
 @pytest.fixture(scope="module")
 def splits(graph_folder):
-    lines = {
-        name: (graph_folder / f"{name}.tsv").read_text().splitlines() for name in ("train", "valid", "test")
-    }
+    lines = {name: (graph_folder / f"{name}.tsv").read_text().splitlines() for name in ("train", "valid", "test")}
     return {name: [tuple(line.split("\t")) for line in own] for name, own in lines.items()}
 
 
@@ -29,9 +27,7 @@ def filtered_ranks(splits, scores_of):
         for query, target in (({"head": head}, tail), ({"tail": tail}, head)):
             scores = scores_of(query | {"relation": relation})
             rivals = [
-                s
-                for id_, s in scores.items()
-                if (query.get("head", id_), relation, query.get("tail", id_)) not in true
+                s for id_, s in scores.items() if (query.get("head", id_), relation, query.get("tail", id_)) not in true
             ]
             ranks.append(1 + sum((s > scores[target]) + (s == scores[target]) / 2 for s in rivals))
     return np.array(ranks)
@@ -46,12 +42,8 @@ def test_metrics_equal_those_of_the_served_order(predictor, bundle, graph_folder
     ranks, evaluation = filtered_ranks(splits, served), evaluate(bundle, graph_folder, rerank=rerank)
     assert (evaluation.queries, evaluation.reranked) == (300, rerank)
     assert evaluation.mrr == pytest.approx((1 / ranks).mean(), abs=1e-4)
-    assert [evaluation.hits_at_1, evaluation.hits_at_10] == pytest.approx(
-        [(ranks <= k).mean() for k in (1, 10)]
-    )
-    assert sum(each.mrr * each.queries for each in evaluation.by_relation) / 300 == pytest.approx(
-        evaluation.mrr
-    )
+    assert [evaluation.hits_at_1, evaluation.hits_at_10] == pytest.approx([(ranks <= k).mean() for k in (1, 10)])
+    assert sum(each.mrr * each.queries for each in evaluation.by_relation) / 300 == pytest.approx(evaluation.mrr)
 
 
 def test_the_baseline_ranks_by_each_relations_most_frequent_answers(predictor, bundle, graph_folder, splits):
@@ -67,9 +59,7 @@ def test_a_model_that_scores_everything_alike_is_at_chance(bundle):
     model = read_bundle(bundle).model
     model.network.relation.zero_()
     learned, held_out = model.triples[20:], model.triples[:20]
-    evaluation = measure(
-        Ranker(replace(model, triples=learned), torch.device("cpu")), held_out, learned, False
-    )
+    evaluation = measure(Ranker(replace(model, triples=learned), torch.device("cpu")), held_out, learned, False)
     assert evaluation.mrr == pytest.approx(2 / 300, rel=0.1)
 
 

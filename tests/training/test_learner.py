@@ -22,9 +22,7 @@ def test_n3_sums_cubed_moduli():
     embeddings = torch.randn(4, 10, generator=torch.Generator().manual_seed(0), requires_grad=True)
     expected = torch.complex(*embeddings.chunk(2, 1)).abs().pow(3).sum(1)
     torch.testing.assert_close(n3(embeddings), expected)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(each.sum(), embeddings) for each in (n3(embeddings), expected))
-    )
+    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), embeddings) for each in (n3(embeddings), expected)))
 
 
 def test_adagrad_equals_torchs():
@@ -42,9 +40,7 @@ def test_adagrad_equals_torchs():
 def test_a_step_touches_only_the_entities_that_it_samples():
     triples = np.array([(n, 0, n + 1) for n in range(10)], np.int32)
     recipe = choose_recipe(TrainSettings(negatives=5, dimension=4), triples, 10_000)
-    learner = Learner(
-        initial_weights(recipe, 10_000, 1, {}), {}, triples, recipe, Cluster(torch.device("cpu"))
-    )
+    learner = Learner(initial_weights(recipe, 10_000, 1, {}), {}, triples, recipe, Cluster(torch.device("cpu")))
     before, queries = learner.embedder.structure.clone(), both_directions(triples)
     learner.step(queries, learner.sampling_correction(queries), np.random.default_rng(0))
     assert (learner.embedder.structure != before).any(1).sum() == 11 + 5

@@ -13,9 +13,7 @@ def test_the_served_scorer_equals_the_mean_of_the_fitted_networks():
     for parameter in model.parameters():
         parameter += 0.1 * torch.randn_like(parameter)
     features, mean, spread = torch.randn(LONGEST, FEATURES), torch.randn(FEATURES), torch.rand(FEATURES) + 0.5
-    expected = model(((features - mean) / spread).expand(FOLDS, 1, -1, -1), torch.full((FOLDS, 1), 3)).mean(
-        0
-    )[0]
+    expected = model(((features - mean) / spread).expand(FOLDS, 1, -1, -1), torch.full((FOLDS, 1), 3)).mean(0)[0]
     found = Scorer(model.averaged(mean, spread))(features.numpy(), 3)
     assert found == pytest.approx(expected.numpy(), abs=1e-3)
 
@@ -28,7 +26,5 @@ def test_the_gain_is_measured_on_queries_that_were_not_fitted(informative):
     right = np.arange(LONGEST) == rng.geometric(0.3, (count, 1)) - 1
     features[:, :, -1] += 4 * right * informative
     zeros = np.zeros(count, np.int32)
-    gain = fit_reranker(
-        Groups(zeros, zeros, features, zeros + LONGEST, right, zeros), 1, 0, torch.device("cpu")
-    ).gain
+    gain = fit_reranker(Groups(zeros, zeros, features, zeros + LONGEST, right, zeros), 1, 0, torch.device("cpu")).gain
     assert gain > 0.3 if informative else gain < 0.01

@@ -34,8 +34,7 @@ def test_a_missing_twin_is_implied():
     implied = [graph.ids_of(triple) for triple in split(graph).implied]
     assert implied
     assert all(
-        (tail, relation, head) in facts and (head, relation, tail) not in facts
-        for head, relation, tail in implied
+        (tail, relation, head) in facts and (head, relation, tail) not in facts for head, relation, tail in implied
     )
 
 

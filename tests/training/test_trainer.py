@@ -33,9 +33,7 @@ def test_the_seed_decides_the_model(bundle, other_bundle, graph_folder, train_qu
 
 
 @pytest.mark.parametrize("contaminated", [False, True])
-def test_deleting_the_test_file_changes_no_byte_of_the_model(
-    graph_folder, train_quickly, tmp_path, contaminated
-):
+def test_deleting_the_test_file_changes_no_byte_of_the_model(graph_folder, train_quickly, tmp_path, contaminated):
     folder = shutil.copytree(graph_folder, tmp_path / "graph")
     if contaminated:
         lines = [(folder / f"{name}.tsv").read_text().splitlines(keepends=True) for name in ("train", "test")]
@@ -50,9 +48,7 @@ def test_a_relation_that_only_the_test_file_names_changes_no_prediction(
 ):
     folder = shutil.copytree(graph_folder, tmp_path / "graph")
     write_rows(folder / "test.tsv", [("person1", "admires", "person2")])
-    found, expected = (
-        p.predict_tail("person1", "knows") for p in (Predictor.load(train_quickly(folder)), predictor)
-    )
+    found, expected = (p.predict_tail("person1", "knows") for p in (Predictor.load(train_quickly(folder)), predictor))
     assert [p.id for p in found] == [p.id for p in expected]
     assert [p.score for p in found] == pytest.approx([p.score for p in expected], abs=1e-4)
 
@@ -94,10 +90,8 @@ def test_an_ablation_learns(graph_folder, train_quickly, ablation):
 
 
 def test_training_stops_when_validation_stops_improving(graph_folder, train_quickly):
-    scores = [
-        each["valid_mrr"] for each in summary(train_quickly(graph_folder, epochs=200, rerank=False))["epochs"]
-    ]
-    assert len(scores) == scores.index(max(scores)) + 1 + 4 < 200
+    scores = [each["valid_mrr"] for each in summary(train_quickly(graph_folder, epochs=200, rerank=False))["epochs"]]
+    assert len(scores) == scores.index(max(scores)) + 1 + 5 < 200
 
 
 def test_settings_come_from_toml_under_keywords_and_are_recorded(graph_folder, train_quickly, tmp_path):
@@ -122,9 +116,7 @@ def test_out_never_overwrites_what_is_not_a_bundle(graph_folder, bundle, tmp_pat
         assert (folder / "thesis.txt").read_text() == "years of work"
 
 
-def test_after_kill_9_resume_gives_the_uninterrupted_model_and_refuses_changes(
-    graph_folder, train_quickly, tmp_path
-):
+def test_after_kill_9_resume_gives_the_uninterrupted_model_and_refuses_changes(graph_folder, train_quickly, tmp_path):
     folder, out = shutil.copytree(graph_folder, tmp_path / "graph"), tmp_path / "bundle"
     command = [
         sys.executable,
@@ -178,9 +170,7 @@ def test_two_gloo_processes_reach_the_quality_of_one(graph_folder, bundle, tmp_p
         "--out",
         tmp_path / "bundle",
     ]
-    finished = subprocess.run(
-        [*launch, *QUICK_FLAGS, "--device", "cpu"], capture_output=True, text=True, timeout=200
-    )
+    finished = subprocess.run([*launch, *QUICK_FLAGS, "--device", "cpu"], capture_output=True, text=True, timeout=200)
     assert finished.returncode == 0, finished.stderr
     two, one = summary(tmp_path / "bundle"), summary(bundle)
     assert two["epochs"][-1]["loss"] == pytest.approx(one["epochs"][-1]["loss"], rel=0.05)
@@ -191,7 +181,5 @@ def test_two_gloo_processes_reach_the_quality_of_one(graph_folder, bundle, tmp_p
 def test_a_model_trained_on_cuda_answers_the_same_on_a_cpu(graph_folder, train_quickly):
     bundle = train_quickly(graph_folder, device="cuda")
     assert summary(bundle)["evaluation"]["mrr"] > 0.7
-    on_gpu, on_cpu = (
-        Predictor.load(bundle, device).predict_tail("person1", "knows") for device in ("cuda", "cpu")
-    )
+    on_gpu, on_cpu = (Predictor.load(bundle, device).predict_tail("person1", "knows") for device in ("cuda", "cpu"))
     assert [p.score for p in on_gpu] == pytest.approx([p.score for p in on_cpu], abs=1e-3)

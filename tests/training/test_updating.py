@@ -18,13 +18,9 @@ def updated(bundle, tmp_path):
     return run
 
 
-def test_new_facts_entities_and_relations_are_learned_and_the_old_bundle_is_untouched(
-    bundle, updated, graph_folder
-):
+def test_new_facts_entities_and_relations_are_learned_and_the_old_bundle_is_untouched(bundle, updated, graph_folder):
     version = read_version(bundle)
-    new = updated(
-        [("Aaron", "works_at", "firm3"), ("Aaron", "born_in", "city2"), ("Aaron", "admires", "person1")]
-    )
+    new = updated([("Aaron", "works_at", "firm3"), ("Aaron", "born_in", "city2"), ("Aaron", "admires", "person1")])
     predictor = Predictor.load(new)
     assert predictor.predict_tail("Aaron", "admires", exclude_known=False)[0].id == "person1"
     assert predictor.predict_tail("Aaron", "lives_in")[0].id == "city3"
@@ -36,9 +32,7 @@ def test_new_facts_entities_and_relations_are_learned_and_the_old_bundle_is_unto
 
 def test_added_facts_raise_their_embedding_scores(predictor, updated, graph_folder):
     facts = [tuple(line.split("\t")) for line in (graph_folder / "valid.tsv").read_text().splitlines()]
-    before, after = (
-        p.score(facts, rerank=False).results for p in (predictor, Predictor.load(updated(facts)))
-    )
+    before, after = (p.score(facts, rerank=False).results for p in (predictor, Predictor.load(updated(facts))))
     assert all(each.known for each in after)
     assert np.mean([new.score > old.score for old, new in zip(before, after, strict=True)]) > 0.8
 
@@ -55,17 +49,12 @@ def test_a_removed_fact_is_never_predicted_until_it_is_added_again(predictor, up
     assert without.predict_tail("person3", "born_in", candidates=[city]).predictions == []
     [score] = without.score([fact]).results
     assert (score.known, score.probability) == (False, 0)
-    assert (
-        Predictor.load(updated([fact], later)).predict_tail("person3", "born_in", exclude_known=False)[0].id
-        == city
-    )
+    assert Predictor.load(updated([fact], later)).predict_tail("person3", "born_in", exclude_known=False)[0].id == city
 
 
 def test_an_entity_file_alone_changes_what_it_gives_and_keeps_the_rest(predictor, updated, tmp_path):
     (tmp_path / "changes").mkdir()
-    write_rows(
-        tmp_path / "changes" / "entities.tsv", [("id", "label"), ("person1", "Renamed"), ("lonely", "Lonely")]
-    )
+    write_rows(tmp_path / "changes" / "entities.tsv", [("id", "label"), ("person1", "Renamed"), ("lonely", "Lonely")])
     new, old = Predictor.load(updated(tmp_path / "changes")), predictor.entity("person1")
     record = new.entity("person1")
     assert (record.label, record.text, record.types, record.degree) == (

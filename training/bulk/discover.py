@@ -44,9 +44,7 @@ def discover(
     catalog = predictor.catalog
     gaps = Gaps(predictor.triples, len(catalog.entity_ids), len(catalog.relation_ids))
     relation_rows = (
-        range(len(catalog.relation_ids))
-        if relations is None
-        else sorted(map(catalog.relations.row, {*relations}))
+        range(len(catalog.relation_ids)) if relations is None else sorted(map(catalog.relations.row, {*relations}))
     )
     queries = sum(
         int(np.count_nonzero(chances(row) >= MIN_CHANCE))
@@ -70,9 +68,7 @@ def discover(
     return len(found[0])
 
 
-def _proposals(
-    predictor: Predictor, gaps: Gaps, relation_row: int, k: int
-) -> Iterator[tuple[int, pl.DataFrame]]:
+def _proposals(predictor: Predictor, gaps: Gaps, relation_row: int, k: int) -> Iterator[tuple[int, pl.DataFrame]]:
     """One relation's candidate facts as row numbers, each table with the number of queries behind it."""
     catalog = predictor.catalog
     relation = catalog.relation_ids[relation_row]
@@ -82,18 +78,14 @@ def _proposals(
         for start in range(0, len(worth_asking), QUERIES_AT_ONCE):
             given = worth_asking[start : start + QUERIES_AT_ONCE]
             slot = "head" if wants_tail else "tail"
-            queries = [
-                parse_query({slot: catalog.entity_ids[row], "relation": relation, "k": k}) for row in given
-            ]
+            queries = [parse_query({slot: catalog.entity_ids[row], "relation": relation, "k": k}) for row in given]
             answers = []
             for answer in predictor.answer(queries):
                 if isinstance(answer, MckgcError):
                     raise answer
                 answers.append(answer["predictions"])
             asked = np.repeat(given, [len(answer) for answer in answers])
-            found = np.array(
-                [catalog.entities.rows[one["id"]] for answer in answers for one in answer], np.int64
-            )
+            found = np.array([catalog.entities.rows[one["id"]] for answer in answers for one in answer], np.int64)
             predicted = np.array([one["probability"] for answer in answers for one in answer], np.float64)
             head, tail = (asked, found) if wants_tail else (found, asked)
             # A prediction assumes that its query lacks an answer, and a missing fact leaves a gap at both

@@ -23,9 +23,7 @@ class Gaps:
         self._roles = 2 * relations
         head, relation, tail = triples.T
         first = relation.astype(np.int64) * (2 * entities)
-        pairs, self._answers = np.unique(
-            np.concatenate([first + head, first + entities + tail]), return_counts=True
-        )
+        pairs, self._answers = np.unique(np.concatenate([first + head, first + entities + tail]), return_counts=True)
         self._role, self._entity = np.divmod(pairs, entities)
         self._starts = np.searchsorted(self._role, np.arange(self._roles + 1))
         self._roles_held = np.bincount(self._entity, minlength=entities)

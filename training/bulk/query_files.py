@@ -91,9 +91,7 @@ def _as_query(row: Mapping[str, object]) -> object:
     """A table may hold `5` or `TRUE` as text, a whole number as 5.0, and a list as `a|b`."""
     fields = _given(row)
     if len(fields.keys() & SLOTS) < 2:
-        return InvalidRequestError(
-            f"a query gives two of {', '.join(SLOTS)}, but this has {some(fields) or 'none'}"
-        )
+        return InvalidRequestError(f"a query gives two of {', '.join(SLOTS)}, but this has {some(fields) or 'none'}")
     for name in fields.keys() & _OPTIONS.keys():
         value = fields[name]
         if name in _LISTS and isinstance(value, str):
@@ -110,9 +108,7 @@ def _read_parquet(path: Path, notes: list[str]) -> Iterator[Row]:
     schema = frame.collect_schema()
     names = schema.names()
     if not _QUERIES.is_header(names):
-        raise DataError(
-            f"{path}: expected two or all of the columns {', '.join(SLOTS)}, but found {some(names)}"
-        )
+        raise DataError(f"{path}: expected two or all of the columns {', '.join(SLOTS)}, but found {some(names)}")
     columns = {}
     for column, position in _QUERIES.positions(names, str(path), notes).items():
         name, values = names[position], pl.nth(position)

@@ -73,9 +73,7 @@ def _number(mentions: pl.Series, tables: list[pl.DataFrame]) -> tuple[pl.DataFra
     return table.select(tables[0].columns), rows
 
 
-def _distinct_rows(
-    facts: pl.DataFrame, entity_rows: NDArray[np.int32], relation_rows: NDArray[np.int32]
-) -> Triples:
+def _distinct_rows(facts: pl.DataFrame, entity_rows: NDArray[np.int32], relation_rows: NDArray[np.int32]) -> Triples:
     lookups = zip(TRIPLES.ids, (entity_rows, relation_rows, entity_rows), strict=True)
     rows = pl.DataFrame({name: lookup[facts[name].to_physical().to_numpy()] for name, lookup in lookups})
     triples = rows.sort(TRIPLES.ids).to_numpy(order="c")

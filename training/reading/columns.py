@@ -75,8 +75,7 @@ TRIPLES = Layout(
         "head": _names("head subject source from start src subj", _ENDINGS) | _names("h s entity1 node1"),
         "relation": _names("relation relationship predicate property edge rel pred", (*_ENDINGS, "type"))
         | _names("r p type label"),
-        "tail": _names("tail object target to end dst obj destination", _ENDINGS)
-        | _names("t o entity2 node2"),
+        "tail": _names("tail object target to end dst obj destination", _ENDINGS) | _names("t o entity2 node2"),
     },
     ids=("head", "relation", "tail"),
     positional=True,

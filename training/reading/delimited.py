@@ -50,9 +50,7 @@ def _judge_without_header(facts: pl.DataFrame, path: Path, notes: list[str]) -> 
     heads, middles, tails = (set(facts[name].unique()) for name in ("head", "relation", "tail"))
     for odd, ends, order in ((tails, heads, "head, tail, relation"), (heads, tails, "relation, head, tail")):
         if len(odd) < len(middles) < 2 * len(middles & ends) and odd.isdisjoint(middles | ends):
-            raise DataError(
-                f"{path}: the columns look like {order}. Start the file with a header that names them."
-            )
+            raise DataError(f"{path}: the columns look like {order}. Start the file with a header that names them.")
     line, head, relation, tail = facts.row(0)
     later = facts[1:].filter(
         (pl.col("relation") == relation) | pl.any_horizontal(pl.col("head", "tail").is_in([head, tail]))
@@ -69,9 +67,7 @@ def _chunks(path: Path, dialect: Dialect) -> Iterator[pl.DataFrame]:
     for chunk, separator in _joined_rows(path, dialect):
         # Files joined with `cat` keep a byte-order mark at each seam.
         text = pl.col("text").str.strip_prefix("\ufeff")
-        yield chunk.filter(text.str.contains(f"[^\\s{separator}]")).select(
-            "line", cells=text.str.split(separator)
-        )
+        yield chunk.filter(text.str.contains(f"[^\\s{separator}]")).select("line", cells=text.str.split(separator))
 
 
 def _joined_rows(path: Path, dialect: Dialect) -> Iterator[tuple[pl.DataFrame, str]]:
@@ -107,8 +103,7 @@ def _refuse_broken_lines(rows: pl.DataFrame, width: int, path: Path) -> None:
 def _refuse_stray_cells(rows: pl.DataFrame, expected: set[int], path: Path) -> None:
     cells = pl.col("cells")
     stray = [
-        cells.list.get(at, null_on_oob=True).str.strip_chars() != ""
-        for at in set(range(max(expected))) - expected
+        cells.list.get(at, null_on_oob=True).str.strip_chars() != "" for at in set(range(max(expected))) - expected
     ]
     width = max(expected) + 1
     suspects = rows if stray else rows.filter(cells.list.len() > width)
@@ -124,9 +119,7 @@ def _refuse_doubtful_ids(table: pl.DataFrame, layout: Layout, path: Path) -> Non
     short = table.filter(pl.any_horizontal(pl.col(layout.ids).is_null()))
     for line, *cells in short.head(1).iter_rows():
         found = [cell for cell in cells if cell is not None]
-        raise DataError(
-            f"{path}, line {line}: expected {len(cells)} columns, but found {len(found)}: {some(found)}."
-        )
+        raise DataError(f"{path}, line {line}: expected {len(cells)} columns, but found {len(found)}: {some(found)}.")
     for column in layout.ids:
         ids = pl.col(column)
         padded = table.filter(ids.str.strip_chars().str.len_bytes() != ids.str.len_bytes())

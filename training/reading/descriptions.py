@@ -28,8 +28,7 @@ def read_entities(path: Path, notes: list[str]) -> pl.DataFrame:
     images = _parts(rows, "image")
     folder = path.parent.resolve()
     found = [
-        _image_files(name, folder, f"{path}, {rows.columns[0]} {number}")
-        for number, _, name in images.iter_rows()
+        _image_files(name, folder, f"{path}, {rows.columns[0]} {number}") for number, _, name in images.iter_rows()
     ]
     images = images.select("id", images=pl.Series(found, dtype=pl.List(pl.String)))
     images = images.explode("images", empty_as_null=False)
@@ -49,9 +48,7 @@ def _read_rows(path: Path, layout: Layout, notes: list[str]) -> pl.DataFrame:
     chunks = list(read_table(path, layout, notes))
     rows = pl.concat(chunks) if chunks else pl.DataFrame(schema={"line": pl.Int64, "id": pl.String})
     return rows.with_columns(
-        pl.col(name).str.strip_chars().replace("", None)
-        if name in rows
-        else pl.lit(None, pl.String).alias(name)
+        pl.col(name).str.strip_chars().replace("", None) if name in rows else pl.lit(None, pl.String).alias(name)
         for name in layout.names
         if name != "id"
     )
@@ -73,9 +70,7 @@ def _one_row_each(rows: pl.DataFrame, columns: list[str], path: Path) -> pl.Data
 
 def _parts(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     """One row for each of a cell's several values."""
-    parts = rows.select(pl.first(), "id", pl.col(column).str.split(SEVERAL)).explode(
-        column, empty_as_null=False
-    )
+    parts = rows.select(pl.first(), "id", pl.col(column).str.split(SEVERAL)).explode(column, empty_as_null=False)
     return parts.with_columns(pl.col(column).str.strip_chars()).filter(pl.col(column) != "")
 
 

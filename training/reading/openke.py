@@ -33,18 +33,14 @@ def matrix_order(id_map: pl.DataFrame) -> pl.Series:
     return rows.join(id_map, "number", "left", maintain_order="left")["id"]
 
 
-def read_numbered_facts(
-    path: Path, entities: pl.DataFrame, relations: pl.DataFrame
-) -> Iterator[pl.DataFrame]:
+def read_numbered_facts(path: Path, entities: pl.DataFrame, relations: pl.DataFrame) -> Iterator[pl.DataFrame]:
     for chunk in _read_lines(path, _THREE_NUMBERS, "the numbers of a head, a tail and a relation"):
         facts = {}
         for column, id_map in zip(TRIPLES.ids, (entities, relations, entities), strict=True):
             numbers = chunk[column].cast(pl.Int64)
             places = id_map["number"].search_sorted(numbers)
             found = id_map.select(pl.all().gather(places, null_on_oob=True))
-            for line, number in (
-                chunk.filter(found["number"].ne_missing(numbers))["line", column].head(1).iter_rows()
-            ):
+            for line, number in chunk.filter(found["number"].ne_missing(numbers))["line", column].head(1).iter_rows():
                 name = "relation2id.txt" if column == "relation" else "entity2id.txt"
                 raise DataError(
                     f"{path}, line {line}: the {column} {number} is not in {name}. "

@@ -85,9 +85,7 @@ class RdfReader:
                     else:
                         yield head, predicate, self._id(value)
             except SyntaxError as error:
-                raise DataError(
-                    f"{path}, line {error.lineno}: not valid {syntax.name}: {error.msg}"
-                ) from error
+                raise DataError(f"{path}, line {error.lineno}: not valid {syntax.name}: {error.msg}") from error
 
     def _id(self, node: NamedNode | BlankNode) -> str:
         if isinstance(node, NamedNode):
@@ -118,9 +116,7 @@ class RdfReader:
         )
         unlinked = vocabulary.intersection(ids) - builder.linked(vocabulary)
         builder.entity_tables.append(entities.filter(~pl.col("id").is_in(list(unlinked))))
-        builder.relation_tables.append(
-            entities.filter(pl.col("id").is_in(list(self._relations))).select("id", "label")
-        )
+        builder.relation_tables.append(entities.filter(pl.col("id").is_in(list(self._relations))).select("id", "label"))
         if self._left_out:
             builder.notes.append(
                 f"Left out {self._left_out.total():,} RDF statements whose value is a literal: "

@@ -60,9 +60,7 @@ def read_pandas(frame: Any, notes: list[str]) -> Iterator[pl.DataFrame]:
     """Goes through Python values, which needs no pyarrow and copes with columns of mixed types."""
     positions = _positions([str(name) for name in frame.columns], TRIPLES, "The DataFrame", notes)
     columns = frame.iloc[:, [positions[column] for column in TRIPLES.ids]].astype(object)
-    return read_tuples(
-        columns.where(columns.notna(), None).itertuples(index=False, name=None), "The DataFrame"
-    )
+    return read_tuples(columns.where(columns.notna(), None).itertuples(index=False, name=None), "The DataFrame")
 
 
 def read_tuples(triples: Iterable[Any], origin: str) -> Iterator[pl.DataFrame]:
@@ -105,9 +103,7 @@ def _json_rows(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[A
                 record = decode(text)
             except (json.JSONDecodeError, RecursionError) as error:
                 reason = getattr(error, "msg", "nested too deeply")
-                raise DataError(
-                    f"{path}, line {line}: expected one JSON object a line ({reason})."
-                ) from error
+                raise DataError(f"{path}, line {line}: expected one JSON object a line ({reason}).") from error
             if isinstance(record, list) and layout.positional and len(record) == len(layout.ids):
                 record = dict(zip(layout.ids, record, strict=True))
             if not isinstance(record, dict):
@@ -115,8 +111,7 @@ def _json_rows(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[A
             if (names := tuple(record)) not in keys_of:
                 if not layout.is_header(names):
                     raise DataError(
-                        f"{path}, line {line}: expected the keys {', '.join(layout.ids)}, "
-                        f"but found {some(names)}."
+                        f"{path}, line {line}: expected the keys {', '.join(layout.ids)}, but found {some(names)}."
                     )
                 positions = layout.positions(names, f"{path}, line {line}", notes)
                 keys_of[names] = [names[positions[it]] if it in positions else None for it in layout.names]

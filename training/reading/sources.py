@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from mckgc.model.errors import DataError
-from mckgc.model.modality import Modality, ModalityName
+from mckgc.model.modality import MODALITIES, Modality, ModalityName
 from mckgc.training.graph import Graph, GraphSource
 from mckgc.training.reading.builder import GraphBuilder, Split
 from mckgc.training.reading.columns import ENTITIES, RELATIONS, TRIPLES, Layout
@@ -27,7 +27,6 @@ _SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
     "valid": ("valid", "validation", "val", "dev"),
     "test": ("test",),
 }
-_MODALITIES: tuple[ModalityName, ...] = ("text", "image")
 
 
 def read_graph(source: GraphSource, *, allow_no_facts: bool = False) -> Graph:
@@ -74,9 +73,7 @@ def _read_file(path: Path) -> Graph:
     if stem_of(path).endswith("2id"):
         raise DataError(f"{path} is in OpenKE's layout, which needs its id maps. Give its folder.")
     if format_of(path) not in (*_FACT_FORMATS, ""):
-        raise DataError(
-            f"{path}: a triple file ends in one of {', '.join(_FACT_FORMATS)}, with or without .gz."
-        )
+        raise DataError(f"{path}: a triple file ends in one of {', '.join(_FACT_FORMATS)}, with or without .gz.")
     builder = GraphBuilder()
     if stem_of(path) in ("triples", "train") and (entities := find(path.parent, ["entities"], TABLES)):
         builder.notes.append(f"{entities} is not used. Give the folder in place of {path.name} to use it.")
@@ -91,18 +88,15 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     files = _find_splits(folder, "", _FACT_FORMATS)
     numbered = _find_splits(folder, "2id", [".txt"])
     entity_map, relation_map = find(folder, ["entity2id"], [".txt"]), find(folder, ["relation2id"], [".txt"])
-    vector_files = {name: find(folder, [f"{name}_features"], VECTOR_FORMATS) for name in _MODALITIES}
+    vector_files = {name: find(folder, [f"{name}_features"], VECTOR_FORMATS) for name in MODALITIES}
     if single := find(folder, ["triples"], _FACT_FORMATS):
         for other in (files or numbered).values():
-            raise DataError(
-                f"{folder} has both {single.name} and {other.name}. Keep the one file or the splits."
-            )
+            raise DataError(f"{folder} has both {single.name} and {other.name}. Keep the one file or the splits.")
         files = {"train": single}
     if "train" not in (files or numbered) and (files or numbered or not allow_no_facts):
         names = sorted(path.name for path in folder.iterdir())
         raise DataError(
-            f"{folder} has no triples.tsv or train.tsv, in any format. "
-            f"It holds {some(names, 10) or 'nothing'}."
+            f"{folder} has no triples.tsv or train.tsv, in any format. It holds {some(names, 10) or 'nothing'}."
         )
 
     if entities:
@@ -139,9 +133,7 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
         *(files or numbered).values(),
         *vector_files.values(),
     }
-    if unread := [
-        path.name for path in sorted(folder.iterdir()) if path not in used and _looks_like_data(path)
-    ]:
+    if unread := [path.name for path in sorted(folder.iterdir()) if path not in used and _looks_like_data(path)]:
         builder.notes.append(f"{folder}: these files are not used: {some(unread)}.")
     return replace(graph, vectors=vectors, notes=tuple(builder.notes))
 
@@ -163,8 +155,7 @@ def _looks_like_data(path: Path) -> bool:
 
 def _find_splits(folder: Path, ending: str, formats: Iterable[str]) -> dict[Split, Path]:
     found = {
-        split: find(folder, [name + ending for name in names], tuple(formats))
-        for split, names in _SPLIT_NAMES.items()
+        split: find(folder, [name + ending for name in names], tuple(formats)) for split, names in _SPLIT_NAMES.items()
     }
     return {split: path for split, path in found.items() if path}
 

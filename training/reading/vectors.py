@@ -39,17 +39,13 @@ def read_vectors(path: Path, entity_ids: pl.Series, order: pl.Series | None, not
             raise DataError(f"{path} cannot be read as vectors: {error}") from error
     matrix = stored.matrix
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiub" or not matrix.shape[1]:
-        raise DataError(
-            f"{path}: expected a matrix of numbers, but found {matrix.dtype} of shape {matrix.shape}."
-        )
+        raise DataError(f"{path}: expected a matrix of numbers, but found {matrix.dtype} of shape {matrix.shape}.")
     ids = _checked_ids(stored.ids if stored.ids is not None else order, len(matrix), path)
     rows = ids.replace_strict(entity_ids, pl.int_range(len(entity_ids), eager=True), default=-1).to_numpy()
     if len(strangers := ids.filter(rows < 0)) == len(ids):
         raise DataError(f"{path}: none of its ids is an entity of the graph. It has {some(strangers)}.")
     if len(strangers):
-        notes.append(
-            f"{path}: {len(strangers):,} vectors belong to no entity of the graph: {some(strangers)}."
-        )
+        notes.append(f"{path}: {len(strangers):,} vectors belong to no entity of the graph: {some(strangers)}.")
 
     vectors = np.zeros((len(entity_ids), matrix.shape[1]), np.float16)
     present = np.zeros(len(entity_ids), np.bool_)

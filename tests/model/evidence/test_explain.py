@@ -8,9 +8,7 @@ def facts(graph_folder):
 
 @pytest.mark.parametrize("relation", ["born_in", "citizen_of", "knows", "lives_in"])
 @pytest.mark.parametrize("direction", ["tail", "head"])
-def test_evidence_is_a_chain_of_the_graphs_own_facts_and_never_the_fact_itself(
-    predictor, facts, relation, direction
-):
+def test_evidence_is_a_chain_of_the_graphs_own_facts_and_never_the_fact_itself(predictor, facts, relation, direction):
     explained = 0
     for head, _, tail in sorted(fact for fact in facts if fact[1] == relation)[:15]:
         given = {"head": head} if direction == "tail" else {"tail": tail}
@@ -18,9 +16,7 @@ def test_evidence_is_a_chain_of_the_graphs_own_facts_and_never_the_fact_itself(
             [given | {"relation": relation, "explain": True, "exclude_known": False}]
         ).results
         for prediction in found:
-            claim = (
-                (head, relation, prediction.id) if direction == "tail" else (prediction.id, relation, tail)
-            )
+            claim = (head, relation, prediction.id) if direction == "tail" else (prediction.id, relation, tail)
             for evidence in prediction.evidence:
                 cited = [(fact.head, fact.relation, fact.tail) for fact in evidence.facts]
                 assert set(cited) <= facts - {claim}
@@ -34,9 +30,7 @@ def test_evidence_is_a_chain_of_the_graphs_own_facts_and_never_the_fact_itself(
 
 
 def test_a_birthplace_named_in_the_text_is_predicted_with_its_mention(predictor, facts):
-    person = next(
-        f"person{n}" for n in range(240) if not any(fact[:2] == (f"person{n}", "born_in") for fact in facts)
-    )
+    person = next(f"person{n}" for n in range(240) if not any(fact[:2] == (f"person{n}", "born_in") for fact in facts))
     [best] = predictor.predict_tail(person, "born_in", k=1, explain=True)
     evidence = best.evidence[0]
     assert (evidence.kind, evidence.rule) == ("mention", "mentions(X, Y) => born_in(X, Y)")

@@ -10,13 +10,11 @@ from mckgc.model.evidence.rules import walk
 from mckgc.model.evidence.words import name_words, split_words
 from mckgc.model.index.search import Search
 from mckgc.model.ranking import Question
-from mckgc.training.kinship import RIDGE_PER_FACT
 from mckgc.model.rows import both_directions
+from mckgc.training.kinship import RIDGE_PER_FACT
 
 
-@pytest.mark.parametrize(
-    ("entity", "name"), [("person3", "born_in"), ("person8", "knows"), ("person40", "lives_in")]
-)
+@pytest.mark.parametrize(("entity", "name"), [("person3", "born_in"), ("person8", "knows"), ("person40", "lives_in")])
 def test_features_equal_their_definitions(predictor, entity, name):
     ranker, catalog, mined = predictor.ranker, predictor.catalog, predictor.ranker.model.mined
     row, relation = catalog.entities.row(entity), 2 * catalog.relations.row(name)
@@ -36,9 +34,7 @@ def test_features_equal_their_definitions(predictor, entity, name):
     assert not set(rows) & set(known)
 
     def check(column, definition, tolerance=1e-4):
-        assert values[:, column] == pytest.approx(
-            [definition(candidate) for candidate in rows], abs=tolerance
-        )
+        assert values[:, column] == pytest.approx([definition(candidate) for candidate in rows], abs=tolerance)
 
     check(features.EMBEDDING, lambda c: ranker.embeddings[c] @ vector)
     check(features.ROLE, lambda c: len(linked[c]))
@@ -62,9 +58,7 @@ def test_features_equal_their_definitions(predictor, entity, name):
         )
 
     pairs = sorted({pair for own in linked.values() for pair in own})
-    has = np.array(
-        [[pair in own for pair in pairs] for own in map(set, map(linked.__getitem__, range(300)))], float
-    )
+    has = np.array([[pair in own for pair in pairs] for own in map(set, map(linked.__getitem__, range(300)))], float)
     ridge = RIDGE_PER_FACT * has.sum() / len(has)
     fitted = has[row] @ np.linalg.solve(has.T @ has + ridge * np.eye(len(pairs)), has.T @ has)
     by_ridge = defaultdict(float, zip(pairs, fitted, strict=True))

@@ -20,9 +20,7 @@ def listed(paths, nodes):
 
 
 @given(
-    facts=st.sets(
-        st.tuples(st.integers(0, 3), st.integers(0, 1), st.integers(0, 3)), min_size=1, max_size=14
-    ),
+    facts=st.sets(st.tuples(st.integers(0, 3), st.integers(0, 1), st.integers(0, 3)), min_size=1, max_size=14),
     bodies=st.sets(st.lists(DIRECTED, min_size=1, max_size=3).map(tuple), max_size=12),
 )
 def test_a_walk_finds_every_simple_path_of_every_rule(facts, bodies):
@@ -61,11 +59,7 @@ def test_a_rule_has_the_confidence_with_which_it_holds():
     edges = build_edges(triples, 410)
     rules = mine_rules(edges, triples, 3, seed=0)
     paths = walk(rules, edges, edges, 11, 11, 4)
-    [path] = [
-        p
-        for p in range(len(paths.node))
-        if rules.relation[paths.node[[paths.parent[p], p]]].tolist() == [0, 2]
-    ]
+    [path] = [p for p in range(len(paths.node)) if rules.relation[paths.node[[paths.parent[p], p]]].tolist() == [0, 2]]
     assert paths.entity[path] == 6
     assert rules.confidence[paths.node[path]] == pytest.approx(0.75, abs=0.01)
 

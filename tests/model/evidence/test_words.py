@@ -11,8 +11,7 @@ def links(label, text):
     lexicon, words = index_words(LABELS + FILLERS, [None] * (len(LABELS) + len(FILLERS)))
     own = index_words([label], [text], lexicon)[1]
     return {
-        link: [(LABELS + FILLERS)[row] for row in rows]
-        for link, rows in word_links(lexicon, words, own, 0, -1).items()
+        link: [(LABELS + FILLERS)[row] for row in rows] for link, rows in word_links(lexicon, words, own, 0, -1).items()
     }
 
 

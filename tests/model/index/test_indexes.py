@@ -19,9 +19,7 @@ def open_index(kind, table):
     if kind.startswith("int8"):
         return exact
     device = torch.device("cuda" if kind.endswith("cuda") else "cpu")
-    return (
-        faiss_indexes.flat(table, exact, device) if kind.startswith("faiss") else DeviceIndex(table, device)
-    )
+    return faiss_indexes.flat(table, exact, device) if kind.startswith("faiss") else DeviceIndex(table, device)
 
 
 EXACT = ["int8", "int8 without VNNI", "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
@@ -37,11 +35,7 @@ def random_table(rng, entities, width):
 
 def brute_force(table, vector, search):
     scores = table.astype(np.float64) @ vector * (1 if search.weights is None else search.weights)
-    rows = [
-        r
-        for r in range(len(table))
-        if r not in search.hidden and (search.allowed is None or search.allowed[r])
-    ]
+    rows = [r for r in range(len(table)) if r not in search.hidden and (search.allowed is None or search.allowed[r])]
     return scores, sorted(rows, key=lambda row: -scores[row])[: search.depth]
 
 
@@ -65,9 +59,7 @@ def test_search_equals_brute_force_with_every_filter(kind, seed, entities, width
         )
         for _ in vectors
     ]
-    for vector, search, hits in zip(
-        vectors, searches, open_index(kind, table).search(vectors, searches), strict=True
-    ):
+    for vector, search, hits in zip(vectors, searches, open_index(kind, table).search(vectors, searches), strict=True):
         scores, expected = brute_force(table, vector, search)
         rounding = 1e-6 * max(np.abs(scores).max(), np.linalg.norm(vector) * np.linalg.norm(table[0]))
         assert len(set(hits.rows)) == len(hits.rows)
@@ -124,9 +116,7 @@ def test_the_approximate_index_reaches_the_recall_it_reports_on_other_queries():
         for rows in (8000, 2500)
     )
     exact = open_index("int8", table)
-    built = faiss_indexes.build_approximate(
-        table, exact, lambda count: (vectors[:count], [Search(10)] * count)
-    )
+    built = faiss_indexes.build_approximate(table, exact, lambda count: (vectors[:count], [Search(10)] * count))
     index = faiss_indexes.approximate(built, table, exact)
     fresh, searches = vectors[2000:], [Search(10)] * 500
     pairs = zip(index.search(fresh, searches), exact.search(fresh, searches), strict=True)

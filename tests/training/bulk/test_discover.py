@@ -25,13 +25,9 @@ def every_proposal(predictor):
         proposals = []
         for given in ids:
             if head_lacks[given] >= MIN_CHANCE:
-                proposals += [
-                    (given, it.id, it.probability) for it in predictor.predict_tail(given, relation, k=3)
-                ]
+                proposals += [(given, it.id, it.probability) for it in predictor.predict_tail(given, relation, k=3)]
             if tail_lacks[given] >= MIN_CHANCE:
-                proposals += [
-                    (it.id, given, it.probability) for it in predictor.predict_head(relation, given, k=3)
-                ]
+                proposals += [(it.id, given, it.probability) for it in predictor.predict_head(relation, given, k=3)]
         for head, tail, predicted in proposals:
             probability = predicted * min(head_lacks[head], tail_lacks[tail])
             best[head, relation, tail] = max(probability, best.get((head, relation, tail), 0))
@@ -74,9 +70,7 @@ def test_most_of_the_first_facts_are_true_ones_that_the_model_lacks(predictor, g
     assert len(held_out.intersection(facts)) >= 35
 
 
-@pytest.mark.parametrize(
-    "options", [{"top": 0}, {"k": 0}, {"min_probability": 50}, {"relations": ["no such"]}]
-)
+@pytest.mark.parametrize("options", [{"top": 0}, {"k": 0}, {"min_probability": 50}, {"relations": ["no such"]}])
 def test_a_bad_option_is_refused(predictor, tmp_path, options):
     with pytest.raises(MckgcError):
         discovered(predictor, tmp_path, **options)

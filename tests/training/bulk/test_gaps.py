@@ -13,9 +13,7 @@ def thinned():
     random = np.random.default_rng(0)
     facts = [(person, BORN_IN, random.choice(CITIES)) for person in PEOPLE]
     for person in PEOPLE:
-        facts += [
-            (person, SPEAKS, it) for it in random.choice(LANGUAGES, random.integers(1, 5), replace=False)
-        ]
+        facts += [(person, SPEAKS, it) for it in random.choice(LANGUAGES, random.integers(1, 5), replace=False)]
     facts = np.array(facts, np.int32)
     hidden = random.random(len(facts)) < 0.1
     return Gaps(facts[~hidden], 2_100, 2), facts[~hidden], facts[hidden]

@@ -67,9 +67,7 @@ def test_parquet_as_pandas_saves_it_with_whole_numbers_and_empty_columns(tmp_pat
 
 def test_a_column_that_is_not_used_is_named(tmp_path):
     notes = []
-    assert read(tmp_path, "q.csv", "head,relation,top_k\na,b,3\n", notes) == {
-        2: {"head": "a", "relation": "b"}
-    }
+    assert read(tmp_path, "q.csv", "head,relation,top_k\na,b,3\n", notes) == {2: {"head": "a", "relation": "b"}}
     assert "top_k" in notes[0]
 
 

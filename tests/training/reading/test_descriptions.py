@@ -76,9 +76,7 @@ def test_an_image_cannot_leave_the_folder_by_a_link_or_an_absolute_path(folder, 
         read_graph(folder)
 
 
-@pytest.mark.parametrize(
-    "rows", ["007\tada/1.png|ada\\2.png\n", "007\tada/1.png\n007\t./ada/2.png\n", "007\tada\n"]
-)
+@pytest.mark.parametrize("rows", ["007\tada/1.png|ada\\2.png\n", "007\tada/1.png\n007\t./ada/2.png\n", "007\tada\n"])
 def test_several_images_come_from_a_cell_from_rows_or_from_a_folder(folder, rows):
     images = [str(write(folder / "ada" / name, "").resolve()) for name in ("1.png", "2.png")]
     write(folder / "ada" / ".DS_Store", "")

@@ -42,9 +42,7 @@ def write_openke(folder):
     entities = [f"urn:e{n}" for n in reversed(range(40))]
     relations = ["urn:r2", "urn:r0", "urn:r1"]
     for name, ids in (("entity", entities), ("relation", relations)):
-        write(
-            folder / f"{name}2id.txt", f"{len(ids)}\n" + "".join(f"{it}\t{n}\n" for n, it in enumerate(ids))
-        )
+        write(folder / f"{name}2id.txt", f"{len(ids)}\n" + "".join(f"{it}\t{n}\n" for n, it in enumerate(ids)))
     for split, facts in SPLITS.items():
         rows = [f"{entities.index(h)} {entities.index(t)} {relations.index(r)}\n" for h, r, t in facts]
         write(folder / f"{split}2id.txt", f"{len(rows)}\n" + "".join(rows))

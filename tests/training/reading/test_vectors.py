@@ -31,9 +31,7 @@ def parquet(columns):
     [
         lambda stem: np.savez(stem, ids=IDS, vectors=MATRIX, **ENCODER),
         lambda stem: np.savez(stem, ids=np.array(IDS, "S"), embeddings=MATRIX * 1e6, **ENCODER),
-        lambda stem: save_file(
-            {"vectors": MATRIX}, f"{stem}.safetensors", {"ids": json.dumps(IDS), **ENCODER}
-        ),
+        lambda stem: save_file({"vectors": MATRIX}, f"{stem}.safetensors", {"ids": json.dumps(IDS), **ENCODER}),
         parquet({"id": IDS, "vector": MATRIX}),
         parquet({"ids": [*IDS, "x"], "vectors": [*MATRIX.tolist(), None]}),
         parquet({"f0": MATRIX[:, 0], "f1": MATRIX[:, 1], "id": IDS}),
