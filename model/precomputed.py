@@ -84,8 +84,8 @@ def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> 
         edges = build_edges(np.concatenate([model.triples, model.mined.links]), entities)
         embeddings = embedder.candidates()
         codes = quantise(embeddings)
-        if not (np.isfinite(codes.norm).all() and all(p.isfinite().all() for p in model.network.parameters())):
-            raise BundleError("the model's weights are not finite numbers, so it cannot rank")
+        if not np.isfinite(codes.norm).all():
+            raise BundleError("the model's embeddings are not finite numbers, so it cannot rank")
         text, image = (feature_directions(model.modalities.get(name), entities) for name in MODALITIES)
         arrays = {"embeddings": embeddings, "degree": degrees(model.triples, entities)}
         return arrays | flatten(codes=codes, edges=edges, text=text, image=image)

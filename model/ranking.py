@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mckgc.model.calibration import TOP, describe_query
 from mckgc.model.embedder import Embedder
+from mckgc.model.errors import BundleError
 from mckgc.model.evidence.features import BY_EMBEDDING, gather
 from mckgc.model.evidence.tables import Tables
 from mckgc.model.facts import answers, build_edges, relations_between
@@ -71,7 +72,11 @@ class Ranker:
         version: str | None = None,
     ) -> None:
         """With the model's `version`, what is precomputed is kept in the cache folder."""
+        if not model.is_finite():
+            raise BundleError("the model's weights are not finite numbers, so it cannot rank")
         self.model = model
+        # A graph small enough for kinship is quick to scan, and gains from a longer shortlist.
+        self.depth = BY_EMBEDDING * (2 if model.mined.kinship.code.size else 1)
         self._scorer = model.reranker and Scorer(model.reranker)
         structure = torch.from_numpy(model.structure).to(device)
         self.embedder = Embedder(model.network, structure, model.modalities, model.triples)
@@ -108,25 +113,28 @@ class Ranker:
         if questions:
             vectors = self.vectors(questions)
             known = [answers(subject.tables.edges, subject.own_row, relation) for subject, relation, _ in questions]
-            depths = [BY_EMBEDDING if deep and question.rerank else TOP for question in questions]
-            found = self.index.search(vectors, list(map(Search, depths, known)))
+            depths = [self.depth if deep and question.rerank else TOP for question in questions]
+            found = self.index.search(vectors, list(map(Search, depths, map(self._hidden, questions, known))))
             yield from zip(questions, vectors, known, found, strict=True)
 
-    def _gather(self, question: Question, vector: Floats, hits: Hits) -> tuple[Rows, Floats]:
+    def _hidden(self, question: Question, known: Rows) -> Rows:
+        """The embedding remembers a removed fact, which would otherwise take all of its query's probability."""
+        removed = self.removed(question.subject.row, question.relation)
+        return np.union1d(known, removed) if len(removed) else known
+
+    def _gather(self, question: Question, vector: Floats, known: Rows, hits: Hits) -> tuple[Rows, Floats]:
         subject, relation, _ = question
         mined = self.model.mined
         rows, features = gather(
             self.tables, mined.rules, mined.profile, mined.kinship, mined.lexicon.weight, self.embeddings,
-            subject.tables, subject.own_row, subject.row, relation, hits.rows, vector,
+            subject.tables, subject.own_row, subject.row, relation, self._hidden(question, known), hits.rows, vector,
             self._query_vectors.reverse(subject.embedding, relation),
         )  # fmt: skip
         return rows, compress(features)
 
     def shortlists(self, questions: Sequence[Question]) -> Iterator[tuple[Rows, Floats]]:
         """What the re-ranker would see. Each question must have an unknown candidate."""
-        return (
-            self._gather(question, vector, hits) for question, vector, _, hits in self._first_stage(questions, True)
-        )
+        return (self._gather(*found) for found in self._first_stage(questions, True))
 
     def standings(self, questions: Sequence[Question]) -> list[Standing]:
         reranker, calibrations = self._scorer, self.model.calibrations
@@ -135,7 +143,7 @@ class Ranker:
             leaders, scores = hits
             calibration = calibrations.embedding
             if question.rerank and reranker is not None and len(leaders):
-                leaders, features = self._gather(question, vector, hits)
+                leaders, features = self._gather(question, vector, known, hits)
                 scores = reranker(features, question.relation)
                 order = np.lexsort((leaders, -scores))
                 leaders, scores, calibration = leaders[order], scores[order], calibrations.reranked

@@ -17,6 +17,8 @@ from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.model.standing import Scored, Standing
 
 FEATURES = 8
+# The score of a relation that has no facts, and so no embedding worth asking.
+UNLEARNED = np.float32(-40)
 _NO_STATISTICS = np.zeros(RELATION_FEATURES, np.float32)
 
 
@@ -66,18 +68,21 @@ class RelationRanker:
             implied[self._rule_heads[fires]] += self._rule_confidences[fires]
         frequency, fan_out = self._profile.statistics[::2, 0], self._profile.statistics[:, 2]
         repeats = forward[2] * fan_out[::2] + backward[2] * fan_out[1::2]
+        scores = np.where(frequency > 0, (forward[0] + backward[0]) / 2, UNLEARNED)
         columns = (
-            (forward[0] + backward[0]) / 2, forward[1], backward[1], forward[2], backward[2],
+            scores, forward[1], backward[1], forward[2], backward[2],
             repeats, np.log1p(50 * implied[::2]), frequency,
         )  # fmt: skip
         return np.stack(columns, 1), links[(links < 2 * self._count) & (links % 2 == 0)] // 2
 
-    def standing(self, features: Floats, known: Rows, mix: NDArray[np.float64] | None) -> Standing:
+    def standing(
+        self, features: Floats, known: Rows, mix: NDArray[np.float64] | None, removed: Rows = NO_ROWS
+    ) -> Standing:
         """Every unknown relation is a leader. Without a `mix` they are ranked by the embedding score."""
         fitted, rerank = self._ranker.model.calibrations, mix is not None
         scores = features[:, 0] if mix is None else features @ mix.astype(np.float32)
         order = np.argsort(-scores, kind="stable").astype(np.int32)
-        leaders = order[~are_in(order, known)]
+        leaders = order[~(are_in(order, known) | are_in(order, removed))]
         top = scores[leaders] if len(leaders) else np.zeros(1, np.float32)
         described = describe_query(top, len(known), 0, _NO_STATISTICS)
         calibration = fitted.relation_reranked if rerank else fitted.relation_embedding
@@ -85,8 +90,9 @@ class RelationRanker:
 
     def top(self, head: Subject, tail: Subject, rerank: bool, wanted: Selection) -> Scored:
         mix = self._ranker.model.calibrations.relation_mix if rerank else None
-        standing = self.standing(*self.features(head, tail), mix)
+        removed = self._ranker.removed_between(head.row, tail.row)
+        standing = self.standing(*self.features(head, tail), mix, removed)
         rows = wanted.keep(np.arange(self._count, dtype=np.int32) if wanted.only is None else wanted.only)
-        rows = rows[~are_in(rows, self._ranker.removed_between(head.row, tail.row))]
+        rows = rows[~are_in(rows, removed)]
         rows = rows if wanted.with_known else rows[~are_in(rows, standing.known)]
         return standing.score(rows, standing.vector[rows]).best(wanted.k)

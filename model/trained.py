@@ -32,3 +32,9 @@ class TrainedModel:
     mined: Mined
     reranker: Reranker | None
     calibrations: Calibrations
+
+    def is_finite(self) -> bool:
+        """Of all but the entities' rows. Nothing outscores NaN, so it would rank first."""
+        fitted = (*(self.reranker or ()), *self.calibrations)
+        layers = self.network.state_dict().values()
+        return all(np.isfinite(array).all() for array in fitted) and all(layer.isfinite().all() for layer in layers)

@@ -1,10 +1,10 @@
-from mckgc.cli.demo import GRAPH
+from mckgc.cli.demo import GRAPH, QUICK
 from mckgc.training import train
 
 
 def demo_bundle(tmp_path_factory):
-    """The demo graph trained with default settings, once for all the tests that ask."""
+    """The demo graph trained as `mckgc demo` does, once for all the tests that ask."""
     out = tmp_path_factory.getbasetemp() / "demo-bundle"
     if not out.exists():
-        train(GRAPH, out, progress=False)
+        train(GRAPH, out, progress=False, **QUICK)
     return out

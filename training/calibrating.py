@@ -94,10 +94,14 @@ def calibrate_reranked(ranker: Ranker, groups: Groups, scores: Floats) -> Double
 def calibrate_relations(ranker: Ranker, held_out: Rows) -> tuple[Doubles, Doubles, Doubles]:
     """The calibrations of relation prediction, without and with re-ranking, and the mix that re-ranks."""
     relations, count = RelationRanker(ranker), len(ranker.model.relations)
+    learned = np.bincount(ranker.model.triples[:, 1], minlength=count) > 0
     pairs: dict[tuple[int, int], list[int]] = {}
     for head, relation, tail in held_out.tolist():
-        pairs.setdefault((head, tail), []).append(relation)
-    sample = list(pairs)[:: len(pairs) // max(1, min(MOST_PAIRS, MOST_PAIR_ROWS // count)) + 1]
+        if learned[relation]:
+            pairs.setdefault((head, tail), []).append(relation)
+    if not pairs:
+        return uncalibrated(), uncalibrated(), embedding_mix()
+    sample = list(pairs)[:: len(pairs) // max(1, min(MOST_PAIRS, MOST_PAIR_ROWS // int(learned.sum()))) + 1]
     asked = [relations.features(ranker.subject(head), ranker.subject(tail)) for head, tail in sample]
     answers = [np.array(sorted(pairs[pair]), np.int32) for pair in sample]
     features = torch.from_numpy(np.stack([values for values, _ in asked])).double()

@@ -1,13 +1,17 @@
 """Training in several processes under `torchrun`. Alone, each of these is nothing to do."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor, distributed
+
+from mckgc.model.errors import MckgcError
+
+ResultT = TypeVar("ResultT")
 
 # The others wait while the first process encodes, fits the second stage or writes.
 PATIENCE = timedelta(hours=12)
@@ -31,11 +35,20 @@ class Cluster(NamedTuple):
             for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(total.view_as(tensor))
 
-    def leader_says(self, value: object) -> object:
-        box = [value]
-        if self.size > 1:
-            distributed.broadcast_object_list(box)
-        return box[0]
+    def by_leader(self, work: Callable[[], ResultT]) -> ResultT:
+        """The first process does the work, and every process gets its result, or its refusal."""
+        if self.size == 1:
+            return work()
+        box: list[Any] = [None]
+        if self.leads:
+            try:
+                box = [work()]
+            except MckgcError as error:
+                box = [error]
+        distributed.broadcast_object_list(box)
+        if isinstance(box[0], MckgcError):
+            raise box[0]
+        return cast(ResultT, box[0])
 
 
 @contextmanager

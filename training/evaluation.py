@@ -149,7 +149,7 @@ def _test_facts(model: TrainedModel, graph: Graph) -> Rows:
     if len(strangers := given[(test < 0).any(1)]):
         example = graph.ids_of(strangers[0])
         raise DataError(f"{len(strangers):,} test facts name an id that the bundle lacks, such as {example}")
-    learned = among(test, model.triples)
+    learned = among(test, np.concatenate([model.triples, model.removed]))
     # A published split may repeat a few training rows in its test file: those are left out.
     repeated = among(given, graph.train) & graph.has_splits
     if learned.all() or (learned & ~repeated).any():

@@ -17,7 +17,7 @@ from mckgc.model.index.choice import exact_index
 from mckgc.model.modality import Modality, ModalityName
 from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import quantise
-from mckgc.training.kinship import kinship
+from mckgc.training.kinship import MOST_ENTITIES, kinship
 from mckgc.training.mining import mine_rules, profile_relations
 from mckgc.training.surroundings import surroundings
 
@@ -34,6 +34,38 @@ class SideEvidence(NamedTuple):
     words: WordSets
 
 
+def _as_triples(found: list[tuple[int, NDArray[np.integer]]], relation: int) -> Rows:
+    sources = np.repeat([row for row, _ in found], [len(targets) for _, targets in found])
+    targets = np.concatenate([np.empty(0, np.int32), *(targets for _, targets in found)])
+    return np.stack([sources, np.full(len(sources), relation), targets], 1).astype(np.int32)
+
+
+def similar_links(modality: Modality, wanted: NDArray[np.bool_], relation: int, device: torch.device) -> Rows:
+    """From each `wanted` entity that has the modality to its lookalikes."""
+    rows = np.flatnonzero(modality.present)
+    asked = np.flatnonzero(wanted[rows])
+    found: list[tuple[int, NDArray[np.integer]]] = []
+    if 0 < len(asked) * len(rows) <= MOST_COMPARED**2:
+        vectors = modality.centred(modality.vectors[rows])
+        index = exact_index(vectors, quantise(vectors), device)
+        for part in np.split(asked, range(COMPARED_AT_ONCE, len(asked), COMPARED_AT_ONCE)):
+            nearest = lookalikes(index, vectors[part], part.tolist())
+            found += [(rows[own], rows[others]) for own, others in zip(part, nearest, strict=True)]
+    return _as_triples(found, relation)
+
+
+def word_evidence(entities: pl.DataFrame, relations: int, use_words: bool) -> SideEvidence:
+    labels, texts = (entities[name].to_list() if use_words else [None] * len(entities) for name in ("label", "text"))
+    lexicon, words = index_words(labels, texts)
+    rows = np.flatnonzero(np.diff(words.first_text)).tolist()
+    found = [word_links(lexicon, words, words, row, row) for row in rows]
+    links = [
+        _as_triples([(row, own[link]) for row, own in zip(rows, found, strict=True)], relations + link)
+        for link in (Link.MENTIONS, Link.NAMED_LIKE)
+    ]
+    return SideEvidence(np.concatenate(links), lexicon, words)
+
+
 def side_evidence(
     entities: pl.DataFrame,
     relations: int,
@@ -41,25 +73,11 @@ def side_evidence(
     use_words: bool,
     device: torch.device,
 ) -> SideEvidence:
-    labels, texts = (entities[name].to_list() if use_words else [None] * len(entities) for name in ("label", "text"))
-    lexicon, words = index_words(labels, texts)
-    found: list[tuple[int, Link, NDArray[np.integer]]] = []
-    for row in np.flatnonzero(np.diff(words.first_text)).tolist():
-        found += [(row, link, targets) for link, targets in word_links(lexicon, words, words, row, row).items()]
-    for name, modality in modalities.items():
-        rows = np.flatnonzero(modality.present)
-        if len(rows) > MOST_COMPARED:
-            continue
-        vectors = modality.centred(modality.vectors[rows])
-        index = exact_index(vectors, quantise(vectors), device)
-        for start in range(0, len(rows), COMPARED_AT_ONCE):
-            part = range(start, min(start + COMPARED_AT_ONCE, len(rows)))
-            nearest = lookalikes(index, vectors[part], part)
-            found += [(rows[own], SIMILAR[name], rows[others]) for own, others in zip(part, nearest, strict=True)]
-    sources = np.array([(row, relations + link) for row, link, _ in found], np.int32).reshape(-1, 2)
-    targets = np.concatenate([np.empty(0, np.int32), *(each[2] for each in found)])
-    links = np.column_stack([sources.repeat([len(each[2]) for each in found], axis=0), targets])
-    return SideEvidence(links.astype(np.int32), lexicon, words)
+    side = word_evidence(entities, relations, use_words)
+    similar = [
+        similar_links(each, each.present, relations + SIMILAR[name], device) for name, each in modalities.items()
+    ]
+    return side._replace(links=np.concatenate([side.links, *similar]))
 
 
 def mine(
@@ -69,16 +87,12 @@ def mine(
     relations: int,
     seed: int,
     rules: Rules | None = None,
+    kinship_limit: int = MOST_ENTITIES,
 ) -> Mined:
     """The rules are mined unless they are given."""
     if rules is None:
         linked = build_edges(np.concatenate([triples, side.links]), len(embeddings))
         rules = mine_rules(linked, triples, relations, seed)
     edges = build_edges(triples, len(embeddings))
-    return Mined(
-        *side,
-        rules,
-        profile_relations(edges, triples, relations),
-        surroundings(edges, embeddings),
-        kinship(edges),
-    )
+    profile = profile_relations(edges, triples, relations)
+    return Mined(*side, rules, profile, surroundings(edges, embeddings), kinship(edges, kinship_limit))

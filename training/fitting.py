@@ -91,7 +91,7 @@ def fit(learner: Learner, facts: Rows, valid: Rows, stage: str, checkpoints: Che
     average = copy_of(learner.weights(), cluster.device, torch.float32)
     best, best_epoch = for_bundle(average), 0
     history: list[Epoch] = []
-    saved: Any = cluster.leader_says(checkpoints.load(stage) if cluster.leads else None)
+    saved = cluster.by_leader(lambda: checkpoints.load(stage))
     if saved:
         learner.restore(saved["learner"])
         _blend(average, saved["average"], 1)
@@ -103,7 +103,7 @@ def fit(learner: Learner, facts: Rows, valid: Rows, stage: str, checkpoints: Che
             started, epoch = time.monotonic(), len(history) + 1
             loss = learner.run_epoch(queries, epoch, bar.update)
             _blend(average, _tensors(learner.weights()), 1 if epoch <= UNAVERAGED_EPOCHS else NEWEST_SHARE)
-            mrr: Any = cluster.leader_says(validate(average) if validate else None)
+            mrr = cluster.by_leader(lambda: validate(average) if validate else None)
             history.append(Epoch(epoch=epoch, loss=loss, valid_mrr=mrr, seconds=time.monotonic() - started))
             if mrr is None or mrr > max(each.valid_mrr or 0 for each in history) - NOISE:
                 best, best_epoch = for_bundle(average), epoch

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from mckgc.model.evidence.features import BY_EMBEDDING, BY_RULES, EMBEDDING, FEATURES
+from mckgc.model.evidence.features import BY_RULES, EMBEDDING, FEATURES
 from mckgc.model.hardware import fast_dtype
 from mckgc.model.ranking import Ranker
 from mckgc.model.reranker import Reranker
@@ -23,7 +23,6 @@ RATE = 6e-3
 WEIGHT_DECAY = 0.15
 RELATION_DECAY = 0.7
 FEWEST_GROUPS = 100
-LONGEST = BY_EMBEDDING + BY_RULES
 PADDING = -1e4
 
 
@@ -33,10 +32,10 @@ class Groups(NamedTuple):
     subjects: Rows
     relations: Rows
     features: NDArray[np.float16]
-    """(groups, LONGEST, FEATURES)"""
+    """(groups, length, FEATURES)"""
     lengths: Rows
     right: NDArray[np.bool_]
-    """(groups, LONGEST)"""
+    """(groups, length)"""
     missed: Rows
     """How many of each query's held-out answers are not on its shortlist."""
 
@@ -44,15 +43,15 @@ class Groups(NamedTuple):
 class FittedReranker(NamedTuple):
     reranker: Reranker
     scores: Floats
-    """(groups, LONGEST), each from the network that was not fitted on that group."""
+    """(groups, length), each from the network that was not fitted on that group."""
     gain: float
     """In MRR over the embedding's order, by those scores."""
 
 
 def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
     """Nothing but the model shapes a shortlist; the held-out facts only label it."""
-    most = 2 * len(held_out)
-    features, right = np.zeros((most, LONGEST, FEATURES), np.float16), np.zeros((most, LONGEST), np.bool_)
+    most, longest = 2 * len(held_out), ranker.depth + BY_RULES
+    features, right = np.zeros((most, longest, FEATURES), np.float16), np.zeros((most, longest), np.bool_)
     asked: list[tuple[int, int]] = []
     lengths, missed = [], []
     for questions, answers in distinct_queries(ranker, held_out, True):
@@ -92,9 +91,12 @@ class _Folds(nn.Module):
         self.start = nn.Buffer(start)
 
     def forward(self, features: Tensor, relations: Tensor) -> Tensor:
-        """(FOLDS, B, LONGEST) from (FOLDS, B, LONGEST, FEATURES) and (FOLDS, B): each fold has its own batch."""
+        """(FOLDS, B, length) from (FOLDS, B, length, FEATURES) and (FOLDS, B): each fold has its own batch."""
         dtype, flat = features.dtype, features.flatten(1, 2)
-        bias = self.relation_bias[torch.arange(FOLDS)[:, None], relations][:, :, None] + self.input_bias
+        bias = (
+            self.relation_bias[torch.arange(FOLDS, device=relations.device)[:, None], relations][:, :, None]
+            + self.input_bias
+        )
         first = ((flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)).relu()
         second = torch.baddbmm(self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)).relu()
         direct = flat @ (self.direct_weight + self.start[:, None]).to(dtype)
@@ -126,7 +128,7 @@ class _Folds(nn.Module):
 def _mrr(scores: Floats, groups: Groups) -> float:
     """Filtered, and counting an answer that is off the list as zero."""
     group, place = np.nonzero(groups.right)
-    wrong = ~groups.right & (np.arange(LONGEST) < groups.lengths[:, None])
+    wrong = ~groups.right & (np.arange(scores.shape[1]) < groups.lengths[:, None])
     ranks = 1 + ((scores[group] >= scores[group, place, None]) & wrong[group]).sum(1)
     return float((1 / ranks).sum() / (len(group) + groups.missed.sum()))
 
@@ -134,7 +136,7 @@ def _mrr(scores: Floats, groups: Groups) -> float:
 def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device) -> FittedReranker:
     """Each network leaves out one fold of the queries, which then measures it and calibrates the whole."""
     generator = torch.Generator().manual_seed(seed)
-    real = torch.arange(LONGEST) < torch.from_numpy(groups.lengths)[:, None]
+    real = torch.arange(groups.right.shape[1]) < torch.from_numpy(groups.lengths)[:, None]
     raw = torch.from_numpy(groups.features)
     spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
     # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
@@ -172,7 +174,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
         optimizer.step()
         schedule.step()
 
-    held_out = torch.empty(len(raw), LONGEST, device=device)
+    held_out = torch.empty(real.shape, device=device)
     unseen = torch.stack(
         [torch.cat([order[size * fold : size * (fold + 1)], order[FOLDS * size :]]) for fold in range(FOLDS)]
     )

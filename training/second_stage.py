@@ -53,7 +53,7 @@ def fit_second_stage(
     pooled = Groups(*map(np.concatenate, zip(groups, *more, strict=True)))
     reranker, scores, gain = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device)
     change = f"it changes MRR on held-out queries by {100 * gain:+.1f} points"
-    if gain < LEAST_GAIN:
+    if gain < LEAST_GAIN or not np.isfinite(scores).all():
         return SecondStage(None, calibrations, [f"The second stage is left out: {change}."])
     # The folds hold out more of the graph, so their queries have more answers, which would inflate probabilities.
     calibrations = calibrations._replace(reranked=calibrate_reranked(ranker, groups, scores[: len(groups.subjects)]))

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from mckgc.model.bundle import read_bundle, write_bundle
 from mckgc.model.embedder import Embedder
 from mckgc.model.errors import DataError, SettingsError
+from mckgc.model.evidence.links import SIMILAR, Link
 from mckgc.model.evidence.rules import Rules
 from mckgc.model.hardware import choose_device
 from mckgc.model.manifest import check_destination
@@ -21,12 +22,14 @@ from mckgc.model.rows import Rows, both_directions, degrees
 from mckgc.model.trained import TrainedModel
 from mckgc.training.cluster import Cluster
 from mckgc.training.evaluation import translate
-from mckgc.training.evidence import SideEvidence, mine, side_evidence
+from mckgc.training.evidence import SideEvidence, mine, similar_links, word_evidence
 from mckgc.training.features import encode_modality, thumbnails
 from mckgc.training.fitting import for_bundle
 from mckgc.training.graph import Graph, GraphSource
 from mckgc.training.growth import grow
+from mckgc.training.kinship import MOST_UPDATED_ENTITIES
 from mckgc.training.learner import Learner, Weights
+from mckgc.training.log import Log
 from mckgc.training.reading import read_graph
 from mckgc.training.reading.builder import GraphBuilder
 from mckgc.training.recipe import choose_recipe
@@ -34,7 +37,6 @@ from mckgc.training.report import render_report
 from mckgc.training.settings import ADJUSTABLE, load_settings
 from mckgc.training.splits import NO_FACTS, among, union, without
 from mckgc.training.summary import Summary
-from mckgc.training.trainer import Log
 
 EPOCHS = 5
 # Old facts rehearsed for each new one, so that the entities they share do not forget them.
@@ -69,8 +71,9 @@ def _features(
     changed = pl.when(~pl.col("id").is_in(unchanged["id"].implode()))
     texts = entities[rows].select(changed.then("label").alias("label"), changed.then("text").alias("text"))
     graph = replace(graph, entities=graph.entities.with_columns(texts))
-    for name in graph.vectors.keys() - model.modalities.keys():
-        log.note(f"The model was trained without {name}, so the {name} features are not used.")
+    offered = {*graph.vectors, *(["image"] if graph.entities["images"].list.len().sum() else [])}
+    for unused in sorted(offered - model.modalities.keys()):
+        log.note(f"The model was trained without {unused} features, so it does not use the new ones.")
     grown = {}
     for name, old in model.modalities.items():
         added = len(entities) - len(old.present)
@@ -87,6 +90,29 @@ def _features(
             vectors[rows[new.present]], present[rows[new.present]] = new.vectors[new.present], True
         grown[name] = Modality(vectors, present, old.encoder)
     return grown
+
+
+def _side_evidence(
+    model: TrainedModel,
+    entities: pl.DataFrame,
+    relations: int,
+    modalities: dict[ModalityName, Modality],
+    use_words: bool,
+    device: torch.device,
+) -> SideEvidence:
+    """Only an entity with new features looks for its lookalikes: the search is quadratic over all of them."""
+    old = model.mined.links + np.array([0, relations - len(model.relations), 0], np.int32)
+    if entities.select("label", "text").equals(model.entities.select("label", "text")):
+        side = SideEvidence(old[old[:, 1] < relations + Link.SIMILAR_TEXT], model.mined.lexicon, model.mined.words)
+    else:
+        side = word_evidence(entities, relations, use_words)
+    links = [side.links]
+    for name, modality in modalities.items():
+        before, link = model.modalities[name].vectors, relations + SIMILAR[name]
+        changed = np.ones(len(entities), np.bool_)
+        changed[: len(before)] = (modality.vectors[: len(before)].view(np.int16) != before.view(np.int16)).any(1)
+        links += [old[(old[:, 1] == link) & ~changed[old[:, 0]]], similar_links(modality, changed, link, device)]
+    return side._replace(links=np.concatenate(links))
 
 
 def _rehearsal(old: Rows, changed: Rows, entities: int, rng: np.random.Generator) -> Rows:
@@ -163,6 +189,12 @@ def update(
     dropped, triples = model.triples[among(model.triples, removed)], union(kept, added)
     if not len(triples):
         raise DataError("the update would leave the graph without facts")
+    kinship_limit = MOST_UPDATED_ENTITIES if model.reranker and model.mined.kinship.code.size else 0
+    if 0 < kinship_limit < len(entities):
+        raise DataError(
+            f"the second stage was fitted on a small graph, and does not hold past {kinship_limit:,} entities; "
+            "train on the whole graph instead"
+        )
     modalities = _features(model, graph, entities, device, log)
 
     old = Weights(model.network, torch.from_numpy(model.structure).float(), torch.from_numpy(model.squared_gradients))
@@ -174,15 +206,7 @@ def update(
     weights = for_bundle(learner.weights())
 
     same_schema = len(relations) == len(model.relations)
-    same_text = entities.select("label", "text").equals(model.entities.select("label", "text"))
-    if (
-        same_schema
-        and same_text
-        and all(np.array_equal(modalities[n].vectors, m.vectors) for n, m in model.modalities.items())
-    ):
-        side = SideEvidence(model.mined.links, model.mined.lexicon, model.mined.words)
-    else:
-        side = side_evidence(entities, len(relations), modalities, "text" in settings.modalities, device)
+    side = _side_evidence(model, entities, len(relations), modalities, "text" in settings.modalities, device)
     stale = before.changed_since_mining + len(added) + len(dropped)
     rules_hold = (
         same_schema and stale <= RULES_HOLD_UNTIL * len(triples) and np.isin(added[:, 1], model.triples[:, 1]).all()
@@ -199,7 +223,7 @@ def update(
         network=weights.network,
         structure=weights.structure.numpy(),
         squared_gradients=weights.squared_gradients.numpy(),
-        mined=mine(triples, side, embeddings, len(relations), settings.seed, rules),
+        mined=mine(triples, side, embeddings, len(relations), settings.seed, rules, kinship_limit),
         reranker=model.reranker and model.reranker.with_relations(len(relations)),
     )
     log.note(

@@ -48,7 +48,7 @@ def _slot(keys: Rows, entity: int) -> int:
 
 
 @njit(cache=True, nogil=True)
-def _shortlist(paths: Paths, rules: Rules, top: Rows, known: Rows, row: int) -> tuple[Rows, Rows]:
+def _shortlist(paths: Paths, rules: Rules, top: Rows, hidden: Rows) -> tuple[Rows, Rows]:
     """The embedding's best and the rules' best, and for each path the place of its end on that list, or -1."""
     keys, index_at = np.zeros(1 << SLOT_BITS, np.int32), np.empty(1 << SLOT_BITS, np.int32)
     size = len(top) + len(paths.node)
@@ -71,7 +71,7 @@ def _shortlist(paths: Paths, rules: Rules, top: Rows, known: Rows, row: int) -> 
             strongest[index] = max(strongest[index], confidence[node[path]])
             total[index] += confidence[node[path]] * chance[path]
     for index in range(count):
-        eligible = index >= len(top) and not contains(known, reached[index])
+        eligible = index >= len(top) and not contains(hidden, reached[index])
         total[index] = total[index] + 0.1 * strongest[index] if eligible else -np.inf
     chosen = best(total[:count], BY_RULES)
     rows, place = np.empty(len(top) + len(chosen), np.int32), np.full(size + 1, -1, np.int32)
@@ -243,16 +243,16 @@ def _spread(rows: Rows, limit: int) -> Rows:
 @njit(cache=True, nogil=True)
 def gather(
     graph: Tables, rules: Rules, profile: Profile, kinship: Directions, weight: Floats, embeddings: Floats,
-    own: Tables, own_row: int, row: int, relation: int, top: Rows, vector: Floats, reverse: Floats,
+    own: Tables, own_row: int, row: int, relation: int, hidden: Rows, top: Rows, vector: Floats, reverse: Floats,
 ) -> tuple[Rows, Floats]:  # fmt: skip
-    """The shortlist of a query, none of it known, and its (shortlist, FEATURES) features.
+    """The shortlist of a query, without the sorted rows `hidden`, and its (shortlist, FEATURES) features.
 
-    `top` has the best unknown rows by embedding, of which there must be one. `vector` is the query vector,
+    `top` has the best other rows by embedding, of which there must be one. `vector` is the query vector,
     and `reverse` scores the subject as each candidate's answer.
     """
     known = answers(own.edges, own_row, relation)
     paths = walk(rules, graph.edges, own.edges, own_row, row, relation)
-    rows, places = _shortlist(paths, rules, top, known, row)
+    rows, places = _shortlist(paths, rules, top, hidden)
     out = np.zeros((len(rows), FEATURES), np.float32)
     peers = np.zeros((len(rows), 2), np.int32)
     _rule_features(out, paths, rules, places)

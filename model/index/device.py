@@ -3,7 +3,7 @@
 A batch is searched and filtered on the device, and the host waits once for its result.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from torch.nn import functional
 
 from mckgc.model.index.search import Hits, Search
 from mckgc.model.rows import Floats, Rows
+
+Scan = Callable[[Tensor, Sequence[Search], int], tuple[Tensor, Tensor, Tensor]]
 
 SCORES_AT_ONCE = 1 << 28
 BLOCK = 128
@@ -60,26 +62,39 @@ class DeviceIndex:
         scores = (self._table[rows] @ vectors[:, :, None])[..., 0].masked_fill(kept_rough.isinf(), -torch.inf)
         return rows, scores, (kept_rough[:, -1].float() + HALF_ERROR) * lengths * self._longest
 
-    def _unpruned(self, vector: Tensor, search: Search) -> Hits:
-        scores = vector[None] @ self._table.T
-        if search.weights is not None:
-            scores *= self._send(search.weights)
-        self._filter(scores, [search])
-        ranked, rows = scores[0].sort(descending=True, stable=True)
-        return _hits(rows[: search.depth].cpu().numpy(), ranked[: search.depth].cpu().numpy(), search.depth)
+    def _unpruned(self, vectors: Tensor, searches: Sequence[Search], depth: int) -> tuple[Tensor, Tensor, Tensor]:
+        scores = vectors @ self._table.T
+        weights: dict[int, Tensor] = {}
+        for query, search in enumerate(searches):
+            if search.weights is not None:
+                if id(search.weights) not in weights:
+                    weights[id(search.weights)] = self._send(search.weights)
+                scores[query] *= weights[id(search.weights)]
+        self._filter(scores, searches)
+        ranked, rows = scores.sort(descending=True, stable=True)
+        return rows[:, :depth], ranked[:, :depth], scores.new_full([len(scores)], -torch.inf)
+
+    def _proven(
+        self, scan: Scan, step: int, vectors: Floats, searches: Sequence[Search], positions: list[int]
+    ) -> Iterator[tuple[int, Hits]]:
+        """The results of the searches at `positions` that `scan` can vouch for."""
+        depth = max(search.depth for search in searches)
+        step = max(1, min(step, SCORES_AT_ONCE // ((2 * depth + 64) * vectors.shape[1])))
+        for start in range(0, len(positions), step):
+            part = positions[start : start + step]
+            found = scan(self._send(vectors[part]), [searches[position] for position in part], depth)
+            for position, rows, scores, ceiling in zip(part, *(each.cpu().numpy() for each in found), strict=True):
+                hits = _hits(rows, scores, searches[position].depth)
+                if ceiling == -np.inf or hits.scores[-1] > ceiling:
+                    yield position, hits
 
     def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
-        found = []
-        depth = max(search.depth for search in searches)
-        step = max(1, min(self._step, SCORES_AT_ONCE // ((2 * depth + 64) * vectors.shape[1])))
-        for start in range(0, len(vectors), step):
-            part, wanted = self._send(vectors[start : start + step]), searches[start : start + step]
-            rows, scores, ceilings = (tensor.cpu().numpy() for tensor in self._pruned(part, wanted, depth))
-            for query, search in enumerate(wanted):
-                hits = _hits(rows[query], scores[query], search.depth)
-                proven = ceilings[query] == -np.inf or hits.scores[-1] > ceilings[query]
-                found.append(hits if proven and search.weights is None else self._unpruned(part[query], search))
-        return found
+        unweighted = [position for position, search in enumerate(searches) if search.weights is None]
+        found = dict(self._proven(self._pruned, self._step, vectors, searches, unweighted))
+        rest = [position for position in range(len(searches)) if position not in found]
+        # Sorting takes several times the memory of the scores.
+        found.update(self._proven(self._unpruned, self._step // 8, vectors, searches, rest))
+        return [found[position] for position in range(len(searches))]
 
     def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:
         places = []

@@ -20,8 +20,8 @@ MOST_PROPOSED = 2048
 FLAT_MARGIN = 8
 APPROXIMATE_POOL = 64
 TARGET_RECALL = 0.99
-# Tuning aims above the target, which a fresh sample of queries must then confirm.
-TUNING_MARGIN = 0.004
+# Tuning aims above the target, so that other queries reach it too.
+TUNING_MARGIN = 0.005
 SAMPLED_QUERIES = 1000
 POINTS_A_LIST = 48
 
@@ -120,9 +120,7 @@ def build_approximate(embeddings: Floats, exact: Index, sample: Callable[[int], 
         return float(right / wanted) if wanted else 1.0
 
     tuning, checking = slice(0, None, 2), slice(min(1, len(searches) - 1), None, 2)
-    while index.nprobe < index.nlist and (
-        recall(tuning) < TARGET_RECALL + TUNING_MARGIN or recall(checking) < TARGET_RECALL
-    ):
+    while index.nprobe < index.nlist and recall(tuning) < TARGET_RECALL + TUNING_MARGIN:
         index.nprobe = min(index.nlist, index.nprobe + 1 + index.nprobe // 3)
     return {"index": faiss.serialize_index(index), "recall": np.array([recall(checking)])}
 

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -74,9 +75,10 @@ def test_a_full_disk_leaves_the_old_bundle_whole(copy, other_bundle):
     assert [path.name for path in copy.parent.iterdir()] == ["copy"]
 
 
-def test_a_model_with_nan_is_an_error_and_never_a_ranking(bundle, copy):
+@pytest.mark.parametrize("part", ["structure", "network.relation", "reranker.offset", "calibrations.reranked"])
+def test_a_model_with_nan_is_an_error_and_never_a_ranking(bundle, copy, part):
     model, _, summary = bundles.read_bundle(bundle)
-    model.network.relation[3] = np.nan
+    attrgetter(part)(model)[0] = np.nan
     bundles.write_bundle(copy, model, json.dumps(summary), "")
     with pytest.raises(BundleError, match="not finite"):
         Predictor.load(copy)

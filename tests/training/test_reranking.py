@@ -4,7 +4,9 @@ import torch
 
 from mckgc.model.evidence.features import EMBEDDING, FEATURES
 from mckgc.model.reranker import Scorer
-from mckgc.training.reranking import FOLDS, LONGEST, Groups, _Folds, fit_reranker
+from mckgc.training.reranking import FOLDS, Groups, _Folds, fit_reranker
+
+LONGEST = 60
 
 
 def test_the_served_scorer_equals_the_mean_of_the_fitted_networks():

@@ -1,11 +1,19 @@
 import numpy as np
 import pytest
+import torch
 from graphs import write_rows
 
 from mckgc.model import Predictor
 from mckgc.model.bundle import read_version
 from mckgc.model.errors import DataError, SettingsError
+from mckgc.model.ranking import Question
 from mckgc.training import evaluate, update
+from mckgc.training.evidence import side_evidence
+
+
+def question(predictor, head, relation, rerank=True):
+    subject = predictor.ranker.subject(predictor.catalog.entities.row(head))
+    return Question(subject, 2 * predictor.catalog.relations.row(relation), rerank)
 
 
 @pytest.fixture
@@ -50,6 +58,24 @@ def test_a_removed_fact_is_never_predicted_until_it_is_added_again(predictor, up
     [score] = without.score([fact]).results
     assert (score.known, score.probability) == (False, 0)
     assert Predictor.load(updated([fact], later)).predict_tail("person3", "born_in", exclude_known=False)[0].id == city
+
+
+def test_a_removed_fact_leaves_its_querys_probability_to_the_others(predictor, updated):
+    known = predictor.predict_head("citizen_of", "country2", k=5, exclude_known=False)
+    without = Predictor.load(updated(None, remove=[(p.id, "citizen_of", "country2") for p in known]))
+    for prediction in known:
+        found = without.predict_tail(prediction.id, "citizen_of", rerank=False)
+        standing = without.ranker.standings([question(without, prediction.id, "citizen_of")])[0]
+        assert without.catalog.entities.row("country2") not in standing.leaders
+        assert np.logaddexp.reduce([p.score for p in found]) == pytest.approx(
+            without.ranker.standings([question(without, prediction.id, "citizen_of", False)])[0].normaliser, abs=1e-4
+        )
+
+
+def test_an_update_keeps_the_links_that_finding_them_afresh_would_give(predictor, updated):
+    model = Predictor.load(updated([("person1", "admires", "person2")])).ranker.model
+    afresh = side_evidence(model.entities, len(model.relations), model.modalities, True, torch.device("cpu"))
+    assert sorted(model.mined.links.tolist()) == sorted(afresh.links.tolist())
 
 
 def test_an_entity_file_alone_changes_what_it_gives_and_keeps_the_rest(predictor, updated, tmp_path):

@@ -11,7 +11,7 @@ from mckgc.model.evidence.words import name_words, split_words
 from mckgc.model.index.search import Search
 from mckgc.model.ranking import Question
 from mckgc.model.rows import both_directions
-from mckgc.training.kinship import RIDGE_PER_FACT
+from mckgc.training.kinship import RIDGE
 
 
 @pytest.mark.parametrize(("entity", "name"), [("person3", "born_in"), ("person8", "knows"), ("person40", "lives_in")])
@@ -23,11 +23,11 @@ def test_features_equal_their_definitions(predictor, entity, name):
         linked[source].append((directed, target))
     known = np.array(sorted(target for directed, target in linked[row] if directed == relation), np.int32)
     [vector] = ranker.vectors([Question(ranker.subject(row), relation, True)])
-    [top] = ranker.exact.search(vector[None], [Search(features.BY_EMBEDDING, known)])
+    [top] = ranker.exact.search(vector[None], [Search(ranker.depth, known)])
     tables = ranker.tables
     rows, values = features.gather(
         tables, mined.rules, mined.profile, mined.kinship, mined.lexicon.weight, ranker.embeddings,
-        tables, row, row, relation, top.rows, vector, vector,
+        tables, row, row, relation, known, top.rows, vector, vector,
     )  # fmt: skip
     assert rows[: len(top.rows)].tolist() == top.rows.tolist()
     assert len(set(rows)) == len(rows)
@@ -59,8 +59,9 @@ def test_features_equal_their_definitions(predictor, entity, name):
 
     pairs = sorted({pair for own in linked.values() for pair in own})
     has = np.array([[pair in own for pair in pairs] for own in map(set, map(linked.__getitem__, range(300)))], float)
-    ridge = RIDGE_PER_FACT * has.sum() / len(has)
-    fitted = has[row] @ np.linalg.solve(has.T @ has + ridge * np.eye(len(pairs)), has.T @ has)
+    shared = (has * np.log(len(has) / has.sum(0)) * (has.sum(0) > 1)) @ has.T
+    kernel = shared**2 / np.outer(shared.diagonal() + 1, shared.diagonal() + 1)
+    fitted = kernel[row] @ np.linalg.solve(kernel + RIDGE * np.eye(len(has)), has)
     by_ridge = defaultdict(float, zip(pairs, fitted, strict=True))
     check(features.KINSHIP, lambda c: np.arcsinh(features.KINSHIP_GAIN * by_ridge[relation, c]), 0.05)
 
