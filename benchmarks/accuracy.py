@@ -1,7 +1,7 @@
 """Test metrics with default settings over several seeds, or the paper's ablations.
 
     python -m benchmarks.accuracy GRAPH... --bundles FOLDER [--seeds 0 1 2]
-    python -m benchmarks.accuracy GRAPH --bundles FOLDER --ablations [NAME...]
+    python -m benchmarks.accuracy GRAPH --bundles FOLDER --ablations NAME... [flags of mckgc train]
 
 Bundles are kept in FOLDER, and one that is already there is not trained again.
 """
@@ -11,7 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.runs import trained
+from benchmarks.runs import trained, variant
+from mckgc.training.checks import check_graph
+from mckgc.training.reading import read_graph
+from mckgc.training.splits import split_facts
 from mckgc.training.summary import Metrics
 
 ABLATIONS = {
@@ -38,30 +41,31 @@ def cells(runs: list[Metrics]) -> str:
     return " | ".join([f"{mrr:.2f}{spread}", *(f"{each:.1f}" for each in hits)])
 
 
+def with_clean_validation(folder: Path, bundles: Path) -> Path:
+    """A graph whose validation facts the trainer would carve gets them as a file, which saves each refit."""
+    graph = read_graph(folder)
+    split = split_facts(graph, check_graph(graph), seed=0, all_facts=False)
+    if len(split.fit) == len(split.final):
+        return folder
+    return variant(folder, bundles / f"{folder.name}-carved", graph, train=split.fit, valid=split.valid)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("graphs", type=Path, nargs="+")
     parser.add_argument("--bundles", type=Path, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--ablations", nargs="*", choices=ABLATIONS)
-    options = parser.parse_args()
-    names = ["full"] if options.ablations is None else options.ablations or list(ABLATIONS)
+    parser.add_argument("--ablations", nargs="+", choices=ABLATIONS)
+    options, shared_flags = parser.parse_known_args()
     print(f"| Graph | Model | MCKGC alone: {HEADER} | Default: {HEADER} | ECE at 1, at 10 | Longest run |")
     print("|---" * 12 + "|")
-    for graph in options.graphs:
-        for name in names:
+    for given in options.graphs:
+        graph = with_clean_validation(given, options.bundles) if options.ablations else given
+        for name in options.ablations or ["full"]:
+            flags = [*ABLATIONS[name].split(), *shared_flags]
+            bundles = {seed: options.bundles / f"{graph.name}-{name}-{seed}" for seed in options.seeds}
             runs, costs = zip(
-                *(
-                    trained(
-                        graph,
-                        options.bundles / f"{graph.name}-{name}-{seed}",
-                        "--seed",
-                        seed,
-                        *ABLATIONS[name].split(),
-                    )
-                    for seed in options.seeds
-                ),
-                strict=True,
+                *(trained(graph, out, "--seed", seed, *flags) for seed, out in bundles.items()), strict=True
             )
             errors = np.mean([[run.calibration.error_at_1, run.calibration.error_at_10] for run in runs], 0)
             seconds, gigabytes = np.max(costs, 0)

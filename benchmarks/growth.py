@@ -4,8 +4,8 @@
     python -m benchmarks.growth pictures GRAPH --work FOLDER --relation in_subgroup
     python -m benchmarks.growth update GRAPH --work FOLDER
 
-New entities are held out whole: the model has no row, text, image or fact of theirs. Only the training split
-of GRAPH is used for them. Bundles are kept in FOLDER, and one that is already there is not trained again.
+New entities are held out whole: the model has no row, text, image or fact of theirs.
+They are asked for their facts in the training split. Bundles are kept in FOLDER, and one that is already there is not trained again.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.agreement import Fact, by_query, facts_of
-from benchmarks.runs import mckgc, trained
+from benchmarks.runs import mckgc, trained, variant, write_facts
 from mckgc.model import Predictor
 from mckgc.training import evaluate, train
 from mckgc.training.evaluation import translate
@@ -34,9 +34,13 @@ def model_of(graph: Graph, facts: np.ndarray, without: set[str], bundle: Path) -
     """Trained on `facts`, with `without` not even among its entities."""
     if not bundle.exists():
         entities = graph.entities.filter(~pl.col("id").is_in(without))
-        rows = translate(facts, graph, entities, graph.relations)
-        rows, none = rows[(rows >= 0).all(1)], facts[:0]
-        train(replace(graph, entities=entities, train=rows, valid=none, test=none), bundle, progress=False)
+        rows, valid = (translate(each, graph, entities, graph.relations) for each in (facts, graph.valid))
+        rows = rows[(rows >= 0).all(1)]
+        train(
+            replace(graph, entities=entities, train=rows, valid=valid[(valid >= 0).all(1)], test=facts[:0]),
+            bundle,
+            progress=False,
+        )
     return Predictor.load(bundle)
 
 
@@ -120,16 +124,10 @@ def pictures(graph: Graph, work: Path, relation: str) -> None:
 
 def updating(folder: Path, graph: Graph, work: Path) -> None:
     """Both are timed as commands, with the features already in the cache."""
-    facts = facts_of(graph, "train")
-    order = np.random.default_rng(0).permutation(len(facts))
-    late = round(len(facts) * HELD_OUT_SHARE / (1 + HELD_OUT_SHARE))
-    earlier = work / "earlier-graph"
-    earlier.mkdir(parents=True, exist_ok=True)
-    for path in folder.iterdir():
-        if not path.name.startswith("train.") and not (earlier / path.name).exists():
-            (earlier / path.name).symlink_to(path.resolve())
-    for path, numbers in ((earlier / "train.tsv", order[late:]), (work / "more.tsv", order[:late])):
-        path.write_text("".join("\t".join(facts[number]) + "\n" for number in numbers), "utf-8")
+    shuffled = np.random.default_rng(0).permutation(graph.train)
+    late = round(len(shuffled) * HELD_OUT_SHARE / (1 + HELD_OUT_SHARE))
+    earlier = variant(folder, work / "earlier-graph", graph, train=shuffled[late:])
+    write_facts(work / "more.tsv", graph, shuffled[:late])
     before, _ = trained(earlier, work / "earlier")
     whole, training = trained(folder, work / f"{folder.name}-full-0")
     update = mckgc("update", work / "earlier", work / "more.tsv", "--out", work / "updated")

@@ -1,12 +1,15 @@
 """Running `mckgc` as a user does, with its time and peak memory."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+from mckgc.model.rows import Rows
+from mckgc.training.graph import Graph
 from mckgc.training.summary import Summary
 
 
@@ -36,3 +39,17 @@ def trained(graph: Path, bundle: Path, *flags: object) -> tuple[Summary, Cost]:
     if not record.exists():
         record.write_text(" ".join(map(str, mckgc("train", graph, "--out", bundle, *flags))))
     return summary_of(bundle), Cost(*map(float, record.read_text().split()))
+
+
+def write_facts(path: Path, graph: Graph, triples: Rows) -> None:
+    path.write_text("".join("\t".join(graph.ids_of(triple)) + "\n" for triple in triples), "utf-8")
+
+
+def variant(folder: Path, out: Path, graph: Graph, **splits: Rows) -> Path:
+    """A copy of `graph`'s folder with other facts in some of its splits."""
+    if not out.exists():
+        shutil.copytree(folder, out, ignore=shutil.ignore_patterns(*(f"{name}.*" for name in splits)))
+        out.chmod(0o755)
+        for name, triples in splits.items():
+            write_facts(out / f"{name}.tsv", graph, triples)
+    return out

@@ -173,7 +173,8 @@ class Ranker:
         if self._removed is None or head < 0:
             return NO_ROWS
         directed = relations_between(self._removed, head, tail)
-        return (directed[directed % 2 == 0] // 2).astype(np.int32)
+        forward: Rows = directed[directed % 2 == 0]
+        return forward // 2
 
     def score(self, standing: Standing, rows: Rows) -> Scored:
         return standing.score(rows, inner_products(self.embeddings, rows, standing.vector))
