@@ -27,13 +27,14 @@ class Reranker(NamedTuple):
     output_weight: Floats
     """(K, G, 1)"""
     direct_weight: Floats
-    """(FEATURES,): a linear term beside the networks."""
-    offset: Floats
-    """(1,)"""
+    """(FEATURES + 1,): a linear term beside the networks, and its offset."""
+    relation_weight: Floats
+    """(directed relations, FEATURES + 1): what each relation adds to that term."""
 
     def with_relations(self, relations: int) -> "Reranker":
-        added = 2 * relations - len(self.relation_bias)
-        return self._replace(relation_bias=np.pad(self.relation_bias, ((0, added), (0, 0))))
+        added = (0, 2 * relations - len(self.relation_bias)), (0, 0)
+        bias, weight = np.pad(self.relation_bias, added), np.pad(self.relation_weight, added)
+        return self._replace(relation_bias=bias, relation_weight=weight)
 
 
 @cache
@@ -68,16 +69,15 @@ class Scorer:
         self._first_biases = list(torch.from_numpy(reranker.input_bias + reranker.relation_bias))
         self._second = torch.block_diag(*torch.from_numpy(reranker.hidden_weight))
         self._second_bias = torch.from_numpy(reranker.hidden_bias.ravel())
-        self._output, self._direct, self._offset = (
-            reranker.output_weight.ravel(),
-            reranker.direct_weight,
-            reranker.offset,
-        )
+        self._output = reranker.output_weight.ravel()
+        self._direct = reranker.direct_weight + reranker.relation_weight
 
     def __call__(self, features: Floats, relation: int) -> Floats:
         """From compressed features, the log-odds of each candidate against all that is off the list."""
         first = torch.addmm(self._first_biases[relation], torch.from_numpy(features), self._first).relu_()
         second = torch.addmm(self._second_bias, first, self._second).relu_().numpy()
         rows = np.arange(len(features), dtype=np.int32)
-        scores: Floats = inner_products(second, rows, self._output) + inner_products(features, rows, self._direct)
-        return scores + self._offset
+        direct = self._direct[relation]
+        scores: Floats = inner_products(second, rows, self._output) + inner_products(features, rows, direct[:-1])
+        scores += direct[-1]
+        return scores

@@ -16,12 +16,14 @@ from mckgc.training.evaluation import distinct_queries
 
 FOLDS = 4
 HIDDEN = (64, 16)
-EPOCHS = 10
-MOST_STEPS = 4000
+EPOCHS = 15
+MOST_STEPS = 6000
 BATCH = 64
 RATE = 6e-3
-WEIGHT_DECAY = 0.15
+WEIGHT_DECAY = 0.1
 RELATION_DECAY = 0.7
+# A relation's own linear weights have few examples, so they move at this share of the pace.
+RELATION_PACE = 0.25
 FEWEST_GROUPS = 100
 PADDING = -1e4
 
@@ -86,20 +88,20 @@ class _Folds(nn.Module):
         self.relation_bias = nn.Parameter(torch.zeros(FOLDS, relations, first))
         self.hidden_bias = nn.Parameter(torch.zeros(FOLDS, 1, second))
         self.output_weight = nn.Parameter(torch.zeros(FOLDS, second, 1))
-        self.direct_weight = nn.Parameter(torch.zeros(FOLDS, FEATURES, 1))
+        self.direct_weight = nn.Parameter(torch.zeros(FOLDS, 1, FEATURES))
+        self.relation_weight = nn.Parameter(torch.zeros(FOLDS, relations, FEATURES))
         self.output_bias = nn.Parameter(torch.zeros(FOLDS, 1, 1))
         self.start = nn.Buffer(start)
 
     def forward(self, features: Tensor, relations: Tensor) -> Tensor:
         """(FOLDS, B, length) from (FOLDS, B, length, FEATURES) and (FOLDS, B): each fold has its own batch."""
         dtype, flat = features.dtype, features.flatten(1, 2)
-        bias = (
-            self.relation_bias[torch.arange(FOLDS, device=relations.device)[:, None], relations][:, :, None]
-            + self.input_bias
-        )
+        own = torch.arange(FOLDS, device=relations.device)[:, None], relations
+        bias = self.relation_bias[own][:, :, None] + self.input_bias
         first = ((flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)).relu()
         second = torch.baddbmm(self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)).relu()
-        direct = flat @ (self.direct_weight + self.start[:, None]).to(dtype)
+        weight = self.start + self.direct_weight + RELATION_PACE * self.relation_weight[own]
+        direct = (features @ weight[..., None].to(dtype)).flatten(1, 2)
         scores = (second @ self.output_weight.to(dtype)).float() + direct.float() + self.output_bias
         return scores.view(features.shape[:3])
 
@@ -111,16 +113,19 @@ class _Folds(nn.Module):
             self.input_bias.flatten() - mean @ input_weight,
             self.relation_bias.permute(1, 0, 2).flatten(1),
         )
-        direct = (self.direct_weight.mean(0)[:, 0] + self.start) / spread
-        offset = self.output_bias.mean() - mean @ direct
+        linear = (
+            torch.cat([self.start + self.direct_weight.mean(0), RELATION_PACE * self.relation_weight.mean(0)]) / spread
+        )
+        linear = torch.column_stack([linear, -linear @ mean])
+        linear[0, -1] += self.output_bias.mean()
         parts = (
             input_weight,
             *biases,
             self.hidden_weight,
             self.hidden_bias,
             self.output_weight / FOLDS,
-            direct,
-            offset[None],
+            linear[0],
+            linear[1:],
         )
         return Reranker(*(part.detach().cpu().contiguous().numpy() for part in parts))
 

@@ -75,7 +75,7 @@ def test_a_full_disk_leaves_the_old_bundle_whole(copy, other_bundle):
     assert [path.name for path in copy.parent.iterdir()] == ["copy"]
 
 
-@pytest.mark.parametrize("part", ["structure", "network.relation", "reranker.offset", "calibrations.reranked"])
+@pytest.mark.parametrize("part", ["structure", "network.relation", "reranker.direct_weight", "calibrations.reranked"])
 def test_a_model_with_nan_is_an_error_and_never_a_ranking(bundle, copy, part):
     model, _, summary = bundles.read_bundle(bundle)
     attrgetter(part)(model)[0] = np.nan
