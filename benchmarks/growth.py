@@ -5,7 +5,8 @@
     python -m benchmarks.growth update GRAPH --work FOLDER
 
 New entities are held out whole: the model has no row, text, image or fact of theirs.
-They are asked for their facts in the training split. Bundles are kept in FOLDER, and one that is already there is not trained again.
+They are asked for their facts in the training split.
+Bundles are kept in FOLDER, and one that is already there is not trained again.
 """
 
 import argparse
