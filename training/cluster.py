@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, NamedTuple, TypeVar, cast
 
 import torch
@@ -59,6 +60,9 @@ def join_cluster(device: torch.device) -> Iterator[Cluster]:
     if device.type == "cuda":
         device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(device)
+    # torch's optimisers import this module, whose default arguments hold the group of that moment for ever.
+    # The group's threads would then outlive it, and one that is still busy at exit aborts the process.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
     try:
         yield Cluster(device, distributed.get_rank(), distributed.get_world_size())

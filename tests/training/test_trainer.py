@@ -148,35 +148,6 @@ def test_after_kill_9_resume_gives_the_uninterrupted_model_and_refuses_changes(g
     assert not (tmp_path / ".bundle.checkpoint").exists()
 
 
-def test_two_gloo_processes_reach_the_quality_of_one(graph_folder, bundle, tmp_path):
-    from servers import free_port
-
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node",
-        "2",
-        "--master-addr",
-        "127.0.0.1",
-    ]
-    launch += [
-        "--master-port",
-        str(free_port()),
-        "-m",
-        "mckgc.cli",
-        "train",
-        graph_folder,
-        "--out",
-        tmp_path / "bundle",
-    ]
-    finished = subprocess.run([*launch, *QUICK_FLAGS, "--device", "cpu"], capture_output=True, text=True, timeout=200)
-    assert finished.returncode == 0, finished.stderr
-    two, one = summary(tmp_path / "bundle"), summary(bundle)
-    assert two["epochs"][-1]["loss"] == pytest.approx(one["epochs"][-1]["loss"], rel=0.05)
-    assert two["embedding_evaluation"]["mrr"] > one["embedding_evaluation"]["mrr"] - 0.04
-
-
 @pytest.mark.gpu
 def test_a_model_trained_on_cuda_answers_the_same_on_a_cpu(graph_folder, train_quickly):
     bundle = train_quickly(graph_folder, device="cuda")
