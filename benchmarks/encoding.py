@@ -1,6 +1,6 @@
 """Time to encode a graph's text and images, with an empty feature cache and again with a full one.
 
-python -m benchmarks.encoding FOLDER...
+    python -m benchmarks.encoding FOLDER...
 """
 
 import argparse
@@ -38,7 +38,6 @@ def main() -> None:
                     modality, _notes = encode_modality(graph, name, ref, device=options.device, progress=False)
                     seconds.append(time.perf_counter() - start)
             if modality:
-                times = " | ".join(f"{it:.1f}" for it in seconds)
                 times = " | ".join(f"{it:.1f}" for it in seconds)
                 print(f"| {path.name} | {name} | {modality.present.sum():,} | {times} |")
 

@@ -24,9 +24,6 @@ from mckgc.model.ranking import Ranker, Subject
 from mckgc.model.rows import Floats, Rows
 from mckgc.model.vectors import quantise
 
-# With a fact or two, an entity's embedding is about this share of an average one's length.
-FOLDED_LENGTH = 1.0
-
 
 def fold_in(pulls: Floats, length: float) -> Floats:
     """The structural embedding that training would roughly give an entity whose facts pull it these ways.
@@ -46,7 +43,7 @@ class Newcomers:
         self._loading = threading.Lock()
         self._encoders: dict[ModalityName, tuple[Any, Index]] = {}
         sample = self._model.structure[self._model.triples[:: len(self._model.triples) // 1000 + 1, 0]]
-        self._length = FOLDED_LENGTH * float(np.linalg.norm(sample.astype(np.float32), axis=1).mean())
+        self._length = float(np.linalg.norm(sample.astype(np.float32), axis=1).mean())
 
     def _encoder(self, name: ModalityName) -> tuple[Any, Index]:
         """Loaded on first use, with an index of the graph's own features: most services never need one."""

@@ -63,6 +63,16 @@ class Selection(NamedTuple):
         return rows[~are_in(rows, self.without)] if len(self.without) else rows
 
 
+class _Found(NamedTuple):
+    """What the first stage knows of a question."""
+
+    question: Question
+    vector: Floats
+    known: Rows
+    hidden: Rows
+    hits: Hits
+
+
 class Ranker:
     def __init__(
         self,
@@ -109,41 +119,43 @@ class Ranker:
                     vectors[position] = self.embedder.network.queries(question.subject.inputs, relation).cpu()
         return vectors
 
-    def _first_stage(self, questions: Sequence[Question], deep: bool) -> Iterator[tuple[Question, Floats, Rows, Hits]]:
+    def _first_stage(self, questions: Sequence[Question], deep: bool) -> Iterator[_Found]:
         if questions:
             vectors = self.vectors(questions)
             known = [answers(subject.tables.edges, subject.own_row, relation) for subject, relation, _ in questions]
+            hidden = list(map(self._hidden, questions, known))
             depths = [self.depth if deep and question.rerank else TOP for question in questions]
-            found = self.index.search(vectors, list(map(Search, depths, map(self._hidden, questions, known))))
-            yield from zip(questions, vectors, known, found, strict=True)
+            found = self.index.search(vectors, list(map(Search, depths, hidden)))
+            yield from map(_Found, questions, vectors, known, hidden, found)
 
     def _hidden(self, question: Question, known: Rows) -> Rows:
         """The embedding remembers a removed fact, which would otherwise take all of its query's probability."""
         removed = self.removed(question.subject.row, question.relation)
         return np.union1d(known, removed) if len(removed) else known
 
-    def _gather(self, question: Question, vector: Floats, known: Rows, hits: Hits) -> tuple[Rows, Floats]:
-        subject, relation, _ = question
+    def _gather(self, found: _Found) -> tuple[Rows, Floats]:
+        subject, relation, _ = found.question
         mined = self.model.mined
         rows, features = gather(
             self.tables, mined.rules, mined.profile, mined.kinship, mined.lexicon.weight, self.embeddings,
-            subject.tables, subject.own_row, subject.row, relation, self._hidden(question, known), hits.rows, vector,
+            subject.tables, subject.own_row, subject.row, relation, found.hidden, found.hits.rows, found.vector,
             self._query_vectors.reverse(subject.embedding, relation),
         )  # fmt: skip
         return rows, compress(features)
 
     def shortlists(self, questions: Sequence[Question]) -> Iterator[tuple[Rows, Floats]]:
         """What the re-ranker would see. Each question must have an unknown candidate."""
-        return (self._gather(*found) for found in self._first_stage(questions, True))
+        return map(self._gather, self._first_stage(questions, True))
 
     def standings(self, questions: Sequence[Question]) -> list[Standing]:
         reranker, calibrations = self._scorer, self.model.calibrations
         standings = []
-        for question, vector, known, hits in self._first_stage(questions, reranker is not None):
+        for found in self._first_stage(questions, reranker is not None):
+            question, vector, known, _, hits = found
             leaders, scores = hits
             calibration = calibrations.embedding
             if question.rerank and reranker is not None and len(leaders):
-                leaders, features = self._gather(question, vector, known, hits)
+                leaders, features = self._gather(found)
                 scores = reranker(features, question.relation)
                 order = np.lexsort((leaders, -scores))
                 leaders, scores, calibration = leaders[order], scores[order], calibrations.reranked

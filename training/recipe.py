@@ -6,7 +6,7 @@ import numpy as np
 
 from mckgc.model.network import Space
 from mckgc.model.rows import Rows, degrees
-from mckgc.training.settings import TrainSettings
+from mckgc.training.settings import MOST_FOLDS, TrainSettings
 
 FACTS_SEEN = 1_000_000
 EPOCHS = (8, 30)
@@ -14,8 +14,8 @@ EPOCHS = (8, 30)
 DEGREES = (4, 12, 30)
 BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
 DENSE_DEGREE, FEW_ENTITIES, HUGE_ENTITIES = 20, 5_000, 500_000
-# Past this, validation alone gives the re-ranker about as many examples as it can use.
-MOST_FOLDED_FACTS = 50_000
+# Every fold makes the re-ranker better, and costs most of a training. Together they learn at most this many facts.
+FOLDED_FACTS = 200_000
 MIN_STEPS_AN_EPOCH = 24
 
 
@@ -43,7 +43,7 @@ def choose_recipe(settings: TrainSettings, triples: Rows, entities: int) -> Reci
     wide = degree >= DENSE_DEGREE and entities <= FEW_ENTITIES
     automatic = {
         "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
-        "folds": 0 if len(triples) > MOST_FOLDED_FACTS else 2 if wide else 4,
+        "folds": min(MOST_FOLDS, FOLDED_FACTS // len(triples)),
         "dimension": 768 if wide else 256 if entities <= HUGE_ENTITIES else 128,
         "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
         **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},

@@ -24,6 +24,8 @@ WEIGHT_DECAY = 0.1
 RELATION_DECAY = 0.7
 # A relation's own linear weights have few examples, so they move at this share of the pace.
 RELATION_PACE = 0.25
+RANK_WEIGHT = 12.0
+RANK_MARGIN = 1.0
 FEWEST_GROUPS = 100
 PADDING = -1e4
 
@@ -138,6 +140,17 @@ def _mrr(scores: Floats, groups: Groups) -> float:
     return float((1 / ranks).sum() / (len(group) + groups.missed.sum()))
 
 
+def _loss(scores: Tensor, counts: Tensor) -> Tensor:
+    """Summed cross-entropy, less a smooth reciprocal rank of each answer among the wrong candidates.
+
+    Cross-entropy alone spends the networks on answers far down long lists, where a place more or less matters little.
+    """
+    right = counts[..., :-1]
+    likelihood = (nn.functional.pad(scores, (0, 1)).log_softmax(-1) * counts).sum()
+    rivals = (scores + PADDING * right).logsumexp(-1, keepdim=True)
+    return -likelihood - RANK_WEIGHT * ((scores - rivals + RANK_MARGIN).sigmoid() * right).sum()
+
+
 def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device) -> FittedReranker:
     """Each network leaves out one fold of the queries, which then measures it and calibrates the whole."""
     generator = torch.Generator().manual_seed(seed)
@@ -173,7 +186,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     draws = torch.cat([torch.randperm(trained_on.shape[1], generator=generator) for _ in range(passes)])
     for batch in trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1):
         scores = model(features[batch], relation[batch]) + padding[batch]
-        loss = -(nn.functional.pad(scores, (0, 1)).log_softmax(2) * counts[batch]).sum() / BATCH
+        loss = _loss(scores, counts[batch]) / BATCH
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

@@ -13,8 +13,8 @@ from mckgc.model.rows import Rows
 from mckgc.training.calibrating import calibrate_embedding, calibrate_relations, calibrate_reranked
 from mckgc.training.reranking import FEWEST_GROUPS, Groups, collect_groups, fit_reranker
 
-# More held-out facts than this add time and memory, and next to no accuracy.
-MOST_FACTS = 10_000
+# Bounds the memory of one model's shortlists, at about 20 kB for each of a fact's two queries.
+MOST_FACTS = 16_000
 LEAST_GAIN = 0.002
 
 

@@ -10,6 +10,7 @@ from mckgc.model.errors import SettingsError
 from mckgc.model.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
 from mckgc.model.queries import describe
 
+MOST_FOLDS = 5
 ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")
 """The settings that an update may change."""
 
@@ -26,7 +27,7 @@ class TrainSettings(BaseModel):
     folds: int | None = Field(
         None,
         ge=0,
-        le=5,
+        le=MOST_FOLDS,
         description="Extra models, trained only to give the second stage more held-out facts (default: by graph size).",
     )
     text_encoder: str = Field(DEFAULT_TEXT_ENCODER, description="A Hugging Face model's name or folder.")
