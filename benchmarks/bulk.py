@@ -2,12 +2,11 @@
 
     python -m benchmarks.bulk BUNDLE [--queries 100000]
 
-Each row has a process of its own on one core, and leaves out the loading of the bundle. The HTTP row gives
-the server that core and its client another; the client sends prepared bodies and parses nothing. Needs Linux.
+Each row has a process of its own with every core, and leaves out the loading of the bundle. The HTTP row is one
+worker, whose client sends prepared bodies and parses nothing. Needs Linux.
 """
 
 import argparse
-import os
 import tempfile
 import threading
 import time
@@ -20,7 +19,7 @@ import polars as pl
 from tqdm import tqdm
 
 from benchmarks.reading import in_new_process
-from benchmarks.traffic import pinned, sensible_queries
+from benchmarks.traffic import sensible_queries
 from mckgc.cli.bulk import load_predictor
 from mckgc.model.queries import MAX_BATCH
 from tests.servers import running_server
@@ -37,7 +36,6 @@ def peak_megabytes() -> float:
 
 def run_command(command: str, bundle: Path, queries: Path, out: Path) -> tuple[int, float, float, float]:
     """Items, seconds, and the peak memory once loaded and at the end."""
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     from mckgc.training.bulk.discover import discover
     from mckgc.training.bulk.export import export_embeddings
     from mckgc.training.bulk.predict import predict_file
@@ -69,7 +67,7 @@ def make_queries(bundle: Path, count: int) -> list[dict[str, str]]:
 def time_http(bundle: Path, queries: list[dict[str, str]]) -> float:
     starts = range(0, len(queries), MAX_BATCH)
     bodies = [orjson.dumps({"queries": queries[start : start + MAX_BATCH]}) for start in starts]
-    with running_server(bundle, prefix=pinned(0), device="cpu", cache_mb=0) as server:
+    with running_server(bundle, device="cpu", cache_mb=0) as server:
 
         def send(body: bytes) -> None:
             headers = {"content-type": "application/json"}

@@ -1,6 +1,6 @@
 """Time to encode a graph's text and images, with an empty feature cache and again with a full one.
 
-    python -m benchmarks.encoding FOLDER...
+python -m benchmarks.encoding FOLDER...
 """
 
 import argparse

@@ -26,6 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bundles", type=Path, nargs="+")
     parser.add_argument("--seconds", type=int, default=5)
+    parser.add_argument("--index", default="auto", help="as for `mckgc serve`")
     options = parser.parse_args()
     print("| Entities | Floats | Index, recall | First start | Restart | Misses a second, one core | Memory |")
     print("|---" * 7 + "|")
@@ -37,10 +38,10 @@ def main() -> None:
         ]
         with tempfile.TemporaryDirectory() as os.environ["MCKGC_CACHE_DIR"]:
             started = time.perf_counter()
-            with running_server(bundle) as server:
+            with running_server(bundle, index=options.index) as server:
                 first = f"{time.perf_counter() - started:.0f} s, {peak_gigabytes(server):.1f} GB"
             started = time.perf_counter()
-            with running_server(bundle, prefix=pinned(0), api_keys=API_KEY) as server:
+            with running_server(bundle, prefix=pinned(0), api_keys=API_KEY, index=options.index) as server:
                 restart = time.perf_counter() - started
                 timing = run_wrk(server.port, server.process.pid, requests, connections=32, seconds=options.seconds)
                 info = server.http.get("/info").json()

@@ -143,9 +143,9 @@ class Ranker:
         )  # fmt: skip
         return rows, compress(features)
 
-    def shortlists(self, questions: Sequence[Question]) -> Iterator[tuple[Rows, Floats]]:
+    def shortlists(self, questions: Sequence[Question]) -> list[tuple[Rows, Floats]]:
         """What the re-ranker would see. Each question must have an unknown candidate."""
-        return map(self._gather, self._first_stage(questions, True))
+        return [self._gather(found) for found in self._first_stage(questions, True)]
 
     def standings(self, questions: Sequence[Question]) -> list[Standing]:
         reranker, calibrations = self._scorer, self.model.calibrations

@@ -1,6 +1,7 @@
 """Filtered ranking metrics, from the order in which the service would answer."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,15 @@ from mckgc.training.graph import Graph, GraphSource
 from mckgc.training.reading import read_graph
 from mckgc.training.splits import among, union
 from mckgc.training.summary import Evaluation, Metrics, RelationMetrics
+from mckgc.training.threads import in_threads
 
 Ranks = NDArray[np.float64]
+QueryBatch = tuple[list[Question], list[Rows]]
 
-QUERIES_AT_ONCE = 512
+QUERIES_AT_ONCE = 256
 
 
-def distinct_queries(ranker: Ranker, triples: Rows, rerank: bool) -> Iterator[tuple[list[Question], list[Rows]]]:
+def distinct_queries(ranker: Ranker, triples: Rows, rerank: bool) -> Iterator[QueryBatch]:
     """Batches of the distinct queries of `triples`, in both directions, each with its sorted answers."""
     edges = build_edges(triples, len(ranker.embeddings))
     subjects = np.repeat(np.arange(len(ranker.embeddings)), np.diff(edges.first_group)).tolist()
@@ -46,39 +49,39 @@ def _rivals(standing: Standing, hidden: Rows, target: int) -> float | None:
     return float((scores > own).sum() + (scores == own).sum() / 2)
 
 
+def _rank_batch(ranker: Ranker, true_facts: Edges, batch: QueryBatch) -> tuple[Rows, Ranks]:
+    questions, groups = batch
+    standings = ranker.standings(questions) if questions[0].rerank else None
+    vectors = np.stack([each.vector for each in standings]) if standings else ranker.vectors(questions)
+    queries: list[tuple[int, int, int]] = []
+    ahead_of_each: list[float] = []
+    behind: list[tuple[int, int, int, Rows]] = []
+    for position, ((subject, relation, _), targets) in enumerate(zip(questions, groups, strict=True)):
+        hidden = answers(true_facts, subject.row, relation)
+        standing = standings[position] if standings else None
+        ahead = int((~are_in(standing.leaders, hidden)).sum()) if standing else 0
+        passed = np.append(hidden, standing.leaders) if standing else hidden
+        for target in targets.tolist():
+            rivals = _rivals(standing, hidden, target) if standing else None
+            if rivals is None:
+                behind.append((len(queries), position, target, passed))
+            queries.append((subject.row, relation, target))
+            ahead_of_each.append(ahead if rivals is None else rivals)
+    ranks = 1.0 + np.array(ahead_of_each)
+    if behind:
+        numbers, positions, missed, skipped = zip(*behind, strict=True)
+        ranks[list(numbers)] += ranker.exact.places(vectors[list(positions)], np.array(missed, np.int32), skipped)
+    return np.array(queries, np.int32), ranks
+
+
 def rank_facts(ranker: Ranker, triples: Rows, true_facts: Edges, rerank: bool) -> tuple[Rows, Ranks]:
     """Each (entity, directed relation, answer) of `triples`, and the answer's rank among the untrue ones.
 
     `true_facts` includes `triples` and all that the model knows.
     """
-    rerank = rerank and ranker.model.reranker is not None
-    queries: list[tuple[int, int, int]] = []
-    ranks: list[float] = []
-    for questions, groups in distinct_queries(ranker, triples, rerank):
-        standings = ranker.standings(questions) if rerank else None
-        vectors = np.stack([each.vector for each in standings]) if standings else ranker.vectors(questions)
-        behind: list[tuple[int, int, int, Rows]] = []
-        for position, ((subject, relation, _), targets) in enumerate(zip(questions, groups, strict=True)):
-            hidden, ahead = answers(true_facts, subject.row, relation), 0
-            standing = standings[position] if standings else None
-            passed = hidden
-            if standing:
-                ahead, passed = (
-                    int((~are_in(standing.leaders, hidden)).sum()),
-                    np.append(hidden, standing.leaders),
-                )
-            for target in targets.tolist():
-                rivals = _rivals(standing, hidden, target) if standing else None
-                if rivals is None:
-                    behind.append((len(ranks), position, target, passed))
-                queries.append((subject.row, relation, target))
-                ranks.append(1 + (ahead if rivals is None else rivals))
-        if behind:
-            numbers, positions, missed, skipped = zip(*behind, strict=True)
-            places = ranker.exact.places(vectors[list(positions)], np.array(missed, np.int32), skipped)
-            for number, place in zip(numbers, places.tolist(), strict=True):
-                ranks[number] += place
-    return np.array(queries, np.int32), np.array(ranks)
+    batches = distinct_queries(ranker, triples, rerank and ranker.model.reranker is not None)
+    queries, ranks = zip(*in_threads(partial(_rank_batch, ranker, true_facts), batches), strict=True)
+    return np.concatenate(queries), np.concatenate(ranks)
 
 
 @njit(cache=True)

@@ -13,6 +13,7 @@ from mckgc.model.ranking import Ranker
 from mckgc.model.reranker import Reranker
 from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.training.evaluation import distinct_queries
+from mckgc.training.threads import in_threads
 
 FOLDS = 4
 HIDDEN = (64, 16)
@@ -58,8 +59,9 @@ def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
     features, right = np.zeros((most, longest, FEATURES), np.float16), np.zeros((most, longest), np.bool_)
     asked: list[tuple[int, int]] = []
     lengths, missed = [], []
-    for questions, answers in distinct_queries(ranker, held_out, True):
-        for question, own, (rows, values) in zip(questions, answers, ranker.shortlists(questions), strict=True):
+    batches = distinct_queries(ranker, held_out, True)
+    for questions, answers, shortlists in in_threads(lambda batch: (*batch, ranker.shortlists(batch[0])), batches):
+        for question, own, (rows, values) in zip(questions, answers, shortlists, strict=True):
             features[len(asked), : len(rows)], right[len(asked), : len(rows)] = values, are_in(rows, own)
             lengths.append(len(rows))
             missed.append(len(own) - right[len(asked)].sum())

@@ -24,6 +24,8 @@ TARGET_RECALL = 0.99
 TUNING_MARGIN = 0.005
 SAMPLED_QUERIES = 1000
 POINTS_A_LIST = 48
+# One list can hold a query's best ten and still be too short for its shortlist, which would cost an exact scan.
+FEWEST_PROBES = 8
 
 
 class FaissIndex:
@@ -120,6 +122,7 @@ def build_approximate(embeddings: Floats, exact: Index, sample: Callable[[int], 
         return float(right / wanted) if wanted else 1.0
 
     tuning, checking = slice(0, None, 2), slice(min(1, len(searches) - 1), None, 2)
+    index.nprobe = min(index.nlist, FEWEST_PROBES)
     while index.nprobe < index.nlist and recall(tuning) < TARGET_RECALL + TUNING_MARGIN:
         index.nprobe = min(index.nlist, index.nprobe + 1 + index.nprobe // 3)
     return {"index": faiss.serialize_index(index), "recall": np.array([recall(checking)])}

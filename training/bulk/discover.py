@@ -1,10 +1,13 @@
 """The likeliest missing facts of a whole graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from mckgc.model import Predictor
@@ -12,6 +15,7 @@ from mckgc.model.errors import MckgcError, SettingsError
 from mckgc.model.queries import Options, parse_query, validate
 from mckgc.training.bulk.gaps import Gaps
 from mckgc.training.bulk.output import write_tables
+from mckgc.training.threads import in_threads
 
 MIN_CHANCE = 0.01
 """A query that is less likely than this to lack an answer is not asked."""
@@ -46,19 +50,14 @@ def discover(
     relation_rows = (
         range(len(catalog.relation_ids)) if relations is None else sorted(map(catalog.relations.row, {*relations}))
     )
-    queries = sum(
-        int(np.count_nonzero(chances(row) >= MIN_CHANCE))
-        for row in relation_rows
-        for chances in (gaps.of_tail_queries, gaps.of_head_queries)
-    )
+    queries = sum(len(batch.given) for batch in _batches(gaps, relation_rows))
 
     def tables() -> Iterator[pl.DataFrame]:
         best = _Best(top, min_probability)
         with tqdm(total=queries, desc="discover", unit=" queries", disable=not progress) as bar:
-            for relation_row in relation_rows:
-                for asked, facts in _proposals(predictor, gaps, relation_row, k):
-                    best.add(facts)
-                    bar.update(asked)
+            for asked, facts in in_threads(partial(_proposals, predictor, k), _batches(gaps, relation_rows)):
+                best.add(facts)
+                bar.update(asked)
         found.append(best.facts())
         yield _named(predictor, found[0])
 
@@ -68,31 +67,45 @@ def discover(
     return len(found[0])
 
 
-def _proposals(predictor: Predictor, gaps: Gaps, relation_row: int, k: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    """One relation's candidate facts as row numbers, each table with the number of queries behind it."""
-    catalog = predictor.catalog
-    relation = catalog.relation_ids[relation_row]
-    head_lacks, tail_lacks = gaps.of_tail_queries(relation_row), gaps.of_head_queries(relation_row)
-    for wants_tail, chances in ((True, head_lacks), (False, tail_lacks)):
-        worth_asking = np.flatnonzero(chances >= MIN_CHANCE)
-        for start in range(0, len(worth_asking), QUERIES_AT_ONCE):
-            given = worth_asking[start : start + QUERIES_AT_ONCE]
-            slot = "head" if wants_tail else "tail"
-            queries = [parse_query({slot: catalog.entity_ids[row], "relation": relation, "k": k}) for row in given]
-            answers = []
-            for answer in predictor.answer(queries):
-                if isinstance(answer, MckgcError):
-                    raise answer
-                answers.append(answer["predictions"])
-            asked = np.repeat(given, [len(answer) for answer in answers])
-            found = np.array([catalog.entities.rows[one["id"]] for answer in answers for one in answer], np.int64)
-            predicted = np.array([one["probability"] for answer in answers for one in answer], np.float64)
-            head, tail = (asked, found) if wants_tail else (found, asked)
-            # A prediction assumes that its query lacks an answer, and a missing fact leaves a gap at both
-            # ends: asking who was born in a city must not propose someone who has a birthplace.
-            probability = predicted * np.minimum(head_lacks[head], tail_lacks[tail])
-            columns = [head, np.full(len(head), relation_row), tail, probability]
-            yield len(given), pl.DataFrame(dict(zip(_ROWS, columns, strict=True)), schema=_ROWS)
+class _Batch(NamedTuple):
+    """Queries of one relation and direction."""
+
+    relation_row: int
+    wants_tail: bool
+    given: NDArray[np.intp]
+    head_lacks: NDArray[np.floating]
+    """The chance that each entity, as a head, lacks an answer."""
+    tail_lacks: NDArray[np.floating]
+
+
+def _batches(gaps: Gaps, relation_rows: Iterable[int]) -> Iterator[_Batch]:
+    for row in relation_rows:
+        head_lacks, tail_lacks = gaps.of_tail_queries(row), gaps.of_head_queries(row)
+        for wants_tail, chances in ((True, head_lacks), (False, tail_lacks)):
+            worth_asking = np.flatnonzero(chances >= MIN_CHANCE)
+            for start in range(0, len(worth_asking), QUERIES_AT_ONCE):
+                yield _Batch(row, wants_tail, worth_asking[start : start + QUERIES_AT_ONCE], head_lacks, tail_lacks)
+
+
+def _proposals(predictor: Predictor, k: int, batch: _Batch) -> tuple[int, pl.DataFrame]:
+    """The number of queries, and their candidate facts as row numbers."""
+    catalog, slot = predictor.catalog, "head" if batch.wants_tail else "tail"
+    relation = catalog.relation_ids[batch.relation_row]
+    queries = [parse_query({slot: catalog.entity_ids[row], "relation": relation, "k": k}) for row in batch.given]
+    answers = []
+    for answer in predictor.answer(queries):
+        if isinstance(answer, MckgcError):
+            raise answer
+        answers.append(answer["predictions"])
+    asked = np.repeat(batch.given, [len(answer) for answer in answers])
+    found = np.array([catalog.entities.rows[one["id"]] for answer in answers for one in answer], np.int64)
+    predicted = np.array([one["probability"] for answer in answers for one in answer], np.float64)
+    head, tail = (asked, found) if batch.wants_tail else (found, asked)
+    # A prediction assumes that its query lacks an answer, and a missing fact leaves a gap at both
+    # ends: asking who was born in a city must not propose someone who has a birthplace.
+    probability = predicted * np.minimum(batch.head_lacks[head], batch.tail_lacks[tail])
+    columns = [head, np.full(len(head), batch.relation_row), tail, probability]
+    return len(queries), pl.DataFrame(dict(zip(_ROWS, columns, strict=True)), schema=_ROWS)
 
 
 class _Best:

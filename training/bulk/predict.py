@@ -24,6 +24,7 @@ from mckgc.model.queries import (
 )
 from mckgc.training.bulk.output import is_json_lines, open_output, write_tables
 from mckgc.training.bulk.query_files import SLOTS, Row, read_queries
+from mckgc.training.threads import in_threads
 
 QUERIES_AT_ONCE = 256
 
@@ -77,8 +78,8 @@ def predict_file(
     def batches() -> Iterator[list[Record]]:
         rows = read_queries(Path(queries), outcome.notes)
         with tqdm(desc="predict", unit=" queries", disable=not progress) as bar:
-            while batch := list(islice(rows, QUERIES_AT_ONCE)):
-                records = _answer(predictor, batch, options)
+            asked = iter(lambda: list(islice(rows, QUERIES_AT_ONCE)), [])
+            for records in in_threads(lambda batch: _answer(predictor, batch, options), asked):
                 outcome.count(records)
                 yield records
                 bar.update(len(records))
