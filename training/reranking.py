@@ -19,6 +19,8 @@ FOLDS = 4
 HIDDEN = (64, 16)
 EPOCHS = 15
 MOST_STEPS = 6000
+# Queries with several answers each go on teaching for longer: the steps are multiplied by their number, up to this.
+MOST_ANSWERS = 3
 BATCH = 64
 RATE = 6e-3
 WEIGHT_DECAY = 0.1
@@ -177,6 +179,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     size = len(order) // FOLDS
     trained_on = torch.stack([order[: FOLDS * size].roll(-size * (fold + 1))[:-size] for fold in range(FOLDS)])
     steps = min(MOST_STEPS, max(100, EPOCHS * trained_on.shape[1] // BATCH))
+    steps *= min(MOST_ANSWERS, int(counts.sum()) // len(counts))
     others = [parameter for parameter in model.parameters() if parameter is not model.relation_bias]
     decays = [
         {"params": others, "weight_decay": WEIGHT_DECAY},
