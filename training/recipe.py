@@ -13,7 +13,9 @@ EPOCHS = (8, 30)
 # Many facts constrain an embedding by themselves; few need small steps and a strong pull toward zero.
 DEGREES = (4, 12, 30)
 BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
-DENSE_DEGREE, FEW_ENTITIES, HUGE_ENTITIES = 20, 5_000, 500_000
+# The first (least degree, most entities) that a graph meets gives its dimension. More dimensions add a point of MRR
+# on a dense graph and next to nothing on a sparse one, and only a small table can afford them.
+DIMENSIONS = {(30, 2_500): 1536, (20, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
 # Every fold makes the re-ranker better, and costs most of a training. Together they learn at most this many facts.
 FOLDED_FACTS = 200_000
 MIN_STEPS_AN_EPOCH = 24
@@ -39,12 +41,10 @@ class Recipe:
 
 def choose_recipe(settings: TrainSettings, triples: Rows, entities: int) -> Recipe:
     degree = 2 * len(triples) / np.count_nonzero(degrees(triples, entities))
-    # More dimensions add a point of MRR on a dense graph, and next to nothing on a sparse one.
-    wide = degree >= DENSE_DEGREE and entities <= FEW_ENTITIES
     automatic = {
         "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
         "folds": min(MOST_FOLDS, FOLDED_FACTS // len(triples)),
-        "dimension": 768 if wide else 256 if entities <= HUGE_ENTITIES else 128,
+        "dimension": next(size for (least, most), size in DIMENSIONS.items() if degree >= least and entities <= most),
         "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
         **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},
     }

@@ -29,8 +29,9 @@ from mckgc.training.second_stage import fit_second_stage, unfitted
 from mckgc.training.settings import TrainSettings
 from mckgc.training.splits import NO_FACTS, Split, union
 
-# A fold's model need only resemble the real one, and the last epochs change little.
+# A fold's model need only resemble the real one, and the last epochs and dimensions change little.
 FOLD_EPOCHS = 8
+FOLD_DIMENSION = 768
 
 
 class Learned(NamedTuple):
@@ -100,8 +101,9 @@ class Run:
         if len(split.final) > len(split.fit):
             refit = self._learn(replace(recipe, epochs=first.best_epoch), split.final, NO_FACTS, "Refitting")
         count = recipe.folds if self.settings.rerank and 2 * len(split.valid) >= FEWEST_GROUPS else 0
-        shorter = replace(recipe, epochs=min(FOLD_EPOCHS, first.best_epoch))
-        folds = [self._learn(shorter, split.fold(n)[0], NO_FACTS, f"Fold {n + 1}") for n in range(count)]
+        epochs, dimension = min(FOLD_EPOCHS, first.best_epoch), min(FOLD_DIMENSION, recipe.dimension)
+        cheaper = replace(recipe, epochs=epochs, dimension=dimension)
+        folds = [self._learn(cheaper, split.fold(n)[0], NO_FACTS, f"Fold {n + 1}") for n in range(count)]
         return Learned(recipe, first, refit, folds)
 
     def _fold_rankers(self, folds: list[Fitted], split: Split, side: SideEvidence) -> Iterator[tuple[Ranker, Rows]]:
