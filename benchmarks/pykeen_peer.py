@@ -77,7 +77,7 @@ def training(graph: Graph, predictor: Predictor) -> tuple[float, float]:
 
 
 def evaluation(graph: Graph, predictor: Predictor) -> tuple[float, float]:
-    ours = min(seconds(lambda: measure(predictor.ranker, graph.test, graph.valid, False)) for _ in range(2))
+    ours = min(seconds(lambda: measure(predictor.ranker, graph.test, graph.valid, False)) for _ in range(3))
     # With inverse relations PyKEEN scores heads as tails, which is many times faster.
     model = complex_like(predictor, factory(graph, graph.train, inverses=True))
     test, *others = (torch.tensor(each).long() for each in (graph.test, graph.train, graph.valid))

@@ -164,6 +164,14 @@ def rotate(embedding: Floats, relation: Floats, sign: float, out: Floats) -> Non
         out_imaginary[column] = real[column] * turn + imaginary[column] * by_real[column]
 
 
+@njit(cache=True, nogil=True)
+def _decode(fused: Floats, relations: Integers, table: Floats) -> Floats:
+    vectors = np.empty_like(fused)
+    for query in range(len(fused)):
+        rotate(fused[query], table[relations[query]], 1.0, vectors[query])
+    return vectors
+
+
 class QueryVectors:
     def __init__(self, embedder: Embedder) -> None:
         network = embedder.network
@@ -188,9 +196,7 @@ class QueryVectors:
             fused = torch.mm(torch.from_numpy(parts.reshape(len(parts), -1)), self._projection).numpy()
         else:
             fused = parts.sum(1)
-        vectors = np.empty_like(fused)
-        for query, relation in enumerate(relations.tolist()):
-            rotate(fused[query], self._relation[relation], 1.0, vectors[query])
+        vectors: Floats = _decode(fused, relations, self._relation)
         return vectors
 
     def reverse(self, embedding: Floats, relation: int) -> Floats:

@@ -56,6 +56,14 @@ def code_dot(left: Bytes, left_row: int, right: Bytes, right_row: int) -> np.int
     return total
 
 
+@njit(cache=True, nogil=True, inline="always")
+def row_dot(left: Floats, left_row: int, right: Floats, right_row: int) -> np.float32:
+    total = np.float32(0)
+    for column in range(left.shape[1]):
+        total += left[left_row, column] * right[right_row, column]
+    return total
+
+
 @njit(cache=True, nogil=True, fastmath=REORDER)
 def inner_products(table: Floats, rows: Rows, vector: Floats) -> Floats:
     """Every score that is served comes from here, so a row scores the same however it was found."""

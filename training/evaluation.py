@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -26,14 +27,14 @@ from mckgc.training.threads import in_threads
 Ranks = NDArray[np.float64]
 QueryBatch = tuple[list[Question], list[Rows]]
 
-QUERIES_AT_ONCE = 256
+QUERIES_AT_ONCE = 512
 
 
 def distinct_queries(ranker: Ranker, triples: Rows, rerank: bool) -> Iterator[QueryBatch]:
     """Batches of the distinct queries of `triples`, in both directions, each with its sorted answers."""
     edges = build_edges(triples, len(ranker.embeddings))
     subjects = np.repeat(np.arange(len(ranker.embeddings)), np.diff(edges.first_group)).tolist()
-    relations, groups = edges.relation.tolist(), np.split(edges.targets, edges.first_target[1:-1])
+    relations, groups = edges.relation.tolist(), [edges.targets[a:b] for a, b in pairwise(edges.first_target.tolist())]
     for start in range(0, len(subjects), QUERIES_AT_ONCE):
         part = slice(start, start + QUERIES_AT_ONCE)
         asked = zip(subjects[part], relations[part], strict=True)
@@ -85,26 +86,34 @@ def rank_facts(ranker: Ranker, triples: Rows, true_facts: Edges, rerank: bool) -
 
 
 @njit(cache=True)
-def _frequency_rank(counts: NDArray[np.intp], at_least: NDArray[np.intp], hidden: Rows, target: int) -> float:
-    count = counts[target]
-    rank = 1.0 + (at_least[count] + at_least[count + 1]) / 2
-    for row in hidden:
-        rank -= (counts[row] > count) + 0.5 * (counts[row] == count)
-    return float(rank)
+def _frequency_ranks(learned_answers: Rows, queries: Rows, true_facts: Edges, counts: Rows) -> Ranks:
+    """For queries of one relation. `counts` is scratch, all zero: the cost must not follow the number of entities."""
+    at_least = np.zeros(len(learned_answers) + 2)
+    at_least[0] = len(counts)
+    for row in learned_answers:
+        counts[row] += 1
+        at_least[counts[row]] += 1
+    ranks = np.empty(len(queries))
+    for number in range(len(queries)):
+        count = counts[queries[number, 2]]
+        ranks[number] = 1 + (at_least[count] + at_least[count + 1]) / 2
+        for row in answers(true_facts, queries[number, 0], queries[number, 1]):
+            ranks[number] -= (counts[row] > count) + 0.5 * (counts[row] == count)
+    for row in learned_answers:
+        counts[row] = 0
+    return ranks
 
 
 def frequency_ranks(learned: Rows, queries: Rows, true_facts: Edges) -> Ranks:
     """The ranks that ordering by each relation's most frequent answers gives."""
     facts = both_directions(learned)
-    facts = facts[np.argsort(facts[:, 1])]
-    ranks = np.empty(len(queries))
-    for relation in np.unique(queries[:, 1]).tolist():
-        start, end = facts[:, 1].searchsorted([relation, relation + 1])
-        counts = np.bincount(facts[start:end, 2], minlength=len(true_facts.first_group) - 1)
-        at_least = np.append(np.bincount(counts)[::-1].cumsum()[::-1], 0)
+    order = np.argsort(facts[:, 1])
+    relations, learned_answers = facts[order, 1], facts[order, 2]
+    ranks, counts = np.empty(len(queries)), np.zeros(len(true_facts.first_group) - 1, np.int32)
+    for relation in np.unique(queries[:, 1]):
         own = np.flatnonzero(queries[:, 1] == relation)
-        for number, (subject, _, target) in zip(own, queries[own].tolist(), strict=True):
-            ranks[number] = _frequency_rank(counts, at_least, answers(true_facts, subject, relation), target)
+        start, end = relations.searchsorted(relation), relations.searchsorted(relation, "right")
+        ranks[own] = _frequency_ranks(learned_answers[start:end], queries[own], true_facts, counts)
     return ranks
 
 

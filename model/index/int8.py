@@ -1,6 +1,8 @@
 """The exact index on a CPU: an int8 scan, then float32 for every row that its error bound cannot rule out."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from mckgc.model.hardware import has_int8_products
 from mckgc.model.index.search import Hits, Search
 from mckgc.model.rows import Floats, Rows
-from mckgc.model.vectors import Bytes, Codes, best, code_dot, inner_products, quantise
+from mckgc.model.vectors import REORDER, Bytes, Codes, best, code_dot, inner_products, quantise, row_dot
 
 SCAN_BYTES = 32 << 20
 # Below this many queries, a product for each beats one product for all.
@@ -18,6 +20,25 @@ SMALLEST_MATRIX = 4
 # Covers float32's own rounding, as a share of the two vectors' lengths multiplied.
 ROUNDING = np.float32(1e-5)
 BLOCK = 32
+TILE_QUERIES, TILE_ROWS = 1024, 512
+HIDDEN_A_QUERY = 4096
+# What the bound says of a row beside a target, as bytes that can be searched eight at a time.
+UNSURE, ABOVE = 1, 2
+ANY_UNSURE = np.uint64(0x0101010101010101)
+
+
+class Tally(NamedTuple):
+    """Queries whose targets are being placed."""
+
+    queries: Codes
+    vectors: Floats
+    scores: Floats
+    """Of the targets."""
+    hidden: NDArray[np.int64]
+    """Sorted `query * entities + row`, the targets among them, and then one past the last."""
+    cursors: NDArray[np.intp]
+    """Each query's next position in `hidden`."""
+    places: NDArray[np.float64]
 
 
 @njit(cache=True, nogil=True)
@@ -27,14 +48,19 @@ def _scan(queries: Bytes, table: Bytes, products: Rows) -> None:
             products[query, row] = code_dot(table, row, queries, query)
 
 
-@njit(cache=True, nogil=True)
-def _bounds(products: Rows, table: Codes, queries: Codes, query: int, side: float) -> Floats:
-    """Each row's upper (side 1) or lower (side -1) bound on its score.
+@njit(cache=True, nogil=True, inline="always")
+def _doubt(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
+    """How far an int8 score can be off, for each unit of a row's `error` and of its `norm`.
 
     By Cauchy-Schwarz, |q·e - q̂·ê| ≤ (|q| + |q - q̂|) |e - ê| + |q - q̂| |e|.
     """
-    scale, error, norm = queries.scale[query], queries.error[query], queries.norm[query]
-    per_error, per_norm = np.float32(side) * (norm + error), np.float32(side) * (error + ROUNDING * norm)
+    error, norm = queries.error[query], queries.norm[query]
+    return norm + error, error + ROUNDING * norm
+
+
+@njit(cache=True, nogil=True)
+def _upper_bounds(products: Rows, table: Codes, queries: Codes, query: int) -> Floats:
+    scale, (per_error, per_norm) = queries.scale[query], _doubt(queries, query)
     scales, errors, norms = table.scale, table.error, table.norm
     bounds = np.empty(len(products), np.float32)
     for row in range(len(products)):
@@ -84,21 +110,43 @@ def _select(upper: Floats, table: Floats, vector: Floats, depth: int, hidden: Ro
     return Hits(order, top_scores)
 
 
-@njit(cache=True, nogil=True)
-def _place(lower: Floats, upper: Floats, table: Floats, vector: Floats, target: Rows, hidden: Rows) -> float:
-    score = inner_products(table, target, vector)[0]
-    for row in hidden:
-        lower[row] = upper[row] = -np.inf
-    lower[target[0]] = upper[target[0]] = -np.inf
-    above = 0
-    for row in range(len(lower)):
-        certain = lower[row] > score
-        above += certain
-        upper[row] = np.float32(-np.inf) if certain else upper[row]
-    place = float(above)
-    for rival in inner_products(table, _reaching(upper, score), vector):
-        place += (rival > score) + 0.5 * (rival == score)
-    return place
+@njit(cache=True, nogil=True, fastmath=REORDER)
+def _count_rivals(products: Rows, start: int, codes: Codes, table: Floats, tally: Tally) -> None:
+    """Adds the rows of one tile, from `start`, that outscore each target."""
+    queries, vectors, scores, hidden, cursors, places = tally
+    size = products.shape[1]
+    scales, errors, norms = codes.scale[start:], codes.error[start:], codes.norm[start:]
+    verdicts = np.zeros(size + -size % 8, np.uint8)
+    eight_verdicts = verdicts.view(np.uint64)
+    for query in range(len(products)):
+        scale, score, (per_error, per_norm) = queries.scale[query], scores[query], _doubt(queries, query)
+        above = np.int32(0)
+        for row in range(size):
+            gap = np.float32(products[query, row]) * scale * scales[row] - score
+            doubt = per_error * errors[row] + per_norm * norms[row]
+            above = np.int32(above + np.int32(gap > doubt))
+            verdicts[row] = ABOVE if gap > doubt else UNSURE if gap >= -doubt else 0
+        place, origin = float(above), query * len(table) + start
+        while hidden[cursors[query]] < origin + size:
+            row = hidden[cursors[query]] - origin
+            place -= verdicts[row] == ABOVE
+            verdicts[row] = 0
+            cursors[query] += 1
+        for eight in range(len(eight_verdicts)):
+            if eight_verdicts[eight] & ANY_UNSURE:
+                for row in range(8 * eight, 8 * eight + 8):
+                    if verdicts[row] == UNSURE:
+                        rival = row_dot(table, start + row, vectors, query)
+                        place += (rival > score) + 0.5 * (rival == score)
+        places[query] += place
+
+
+@njit(cache=True, nogil=True, fastmath=REORDER)
+def _target_scores(table: Floats, targets: Rows, vectors: Floats) -> Floats:
+    scores = np.empty(len(targets), np.float32)
+    for query in range(len(targets)):
+        scores[query] = row_dot(table, targets[query], vectors, query)
+    return scores
 
 
 class Int8Index:
@@ -108,29 +156,28 @@ class Int8Index:
     def __init__(self, embeddings: Floats, codes: Codes) -> None:
         self._embeddings = embeddings
         self._codes = codes
-        self._transposed = torch.from_numpy(codes.code).T
         self._use_torch = has_int8_products()
         self._unweighted = np.empty(0, np.float32)
 
+    def _multiply(self, queries: Bytes, table: Bytes) -> Rows:
+        if self._use_torch:
+            return torch._int_mm(torch.from_numpy(queries), torch.from_numpy(table).T).numpy()
+        products = np.empty((len(queries), len(table)), np.int32)
+        _scan(queries, table, products)
+        return products
+
     def _products(self, queries: Bytes) -> Iterator[Rows]:
-        entities = len(self._embeddings)
-        step = max(SMALLEST_MATRIX, min(64, SCAN_BYTES // (4 * entities)))
+        step = max(SMALLEST_MATRIX, min(64, SCAN_BYTES // (4 * len(self._embeddings))))
         if self._use_torch and len(queries) < SMALLEST_MATRIX:
             step = 1
         for start in range(0, len(queries), step):
-            part = queries[start : start + step]
-            if self._use_torch:
-                yield from torch._int_mm(torch.from_numpy(part), self._transposed).numpy()
-            else:
-                products = np.empty((len(part), entities), np.int32)
-                _scan(part, self._codes.code, products)
-                yield from products
+            yield from self._multiply(queries[start : start + step], self._codes.code)
 
     def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
         queries = quantise(vectors)
         found = []
         for query, (products, search) in enumerate(zip(self._products(queries.code), searches, strict=True)):
-            upper = _bounds(products, self._codes, queries, query, 1.0)
+            upper = _upper_bounds(products, self._codes, queries, query)
             if search.allowed is not None:
                 upper[~search.allowed] = -np.inf
             weights = self._unweighted if search.weights is None else search.weights
@@ -138,10 +185,21 @@ class Int8Index:
         return found
 
     def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:
-        queries = quantise(vectors)
-        places = np.empty(len(vectors))
-        for query, products in enumerate(self._products(queries.code)):
-            lower, upper = (_bounds(products, self._codes, queries, query, side) for side in (-1.0, 1.0))
-            target = targets[query : query + 1]
-            places[query] = _place(lower, upper, self._embeddings, vectors[query], target, hidden[query])
+        # Hidden rows are copied, so a query about a hub takes the room of many.
+        room = np.cumsum([1 + len(rows) // HIDDEN_A_QUERY for rows in hidden])
+        ends = [0, *np.flatnonzero(np.diff(room // TILE_QUERIES)) + 1, len(hidden)]
+        return np.concatenate([self._tally(vectors[a:b], targets[a:b], hidden[a:b]) for a, b in pairwise(ends)])
+
+    def _tally(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:
+        """A target far down has hundreds of close rivals. Going tile by tile keeps their float32 rows in the cache."""
+        table, codes = self._embeddings, self._codes
+        origins = np.arange(len(vectors) + 1) * len(table)
+        keys = np.repeat(origins[:-1], list(map(len, hidden))) + np.concatenate(hidden)
+        keys = np.concatenate([keys, origins[:-1] + targets, origins[-1:]])
+        keys.sort(kind="stable")
+        scores, places = _target_scores(table, targets, vectors), np.zeros(len(vectors))
+        tally = Tally(quantise(vectors), vectors, scores, keys, keys.searchsorted(origins), places)
+        for start in range(0, len(table), TILE_ROWS):
+            products = self._multiply(tally.queries.code, codes.code[start : start + TILE_ROWS])
+            _count_rivals(products, start, codes, table, tally)
         return places

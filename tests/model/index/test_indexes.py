@@ -102,6 +102,21 @@ def test_places_equal_a_count_over_all_scores(kind, seed):
     assert open_index(kind, table).places(vectors, targets, hidden).tolist() == expected
 
 
+@pytest.mark.parametrize("kind", EXACT)
+@pytest.mark.parametrize(("entities", "queries"), [(1025, 1025), (513, 1), (1, 3), (1400, 70)])
+def test_places_hold_across_tiles_with_twins_and_rows_hidden_twice(kind, entities, queries):
+    rng = np.random.default_rng(0)
+    distinct, vectors = (rng.normal(size=(rows, 100)).astype(np.float32) for rows in (40, queries))
+    twin = rng.integers(40, size=entities)
+    targets = rng.integers(entities, size=queries).astype(np.int32)
+    hidden = list(rng.integers(entities, size=(queries, 60)).astype(np.int32))
+    expected = []
+    for scores, target, own in zip((vectors.astype(float) @ distinct.T)[:, twin], targets, hidden, strict=True):
+        rivals = np.delete(scores, [*own, target])
+        expected.append((rivals > scores[target]).sum() + (rivals == scores[target]).sum() / 2)
+    assert open_index(kind, distinct[twin]).places(vectors, targets, hidden).tolist() == expected
+
+
 @given(st.lists(st.sampled_from([-np.inf, -1.0, 0.0, 0.5, 2.0]), max_size=40), st.integers(0, 50))
 def test_best_equals_a_stable_sort(values, count):
     expected = sorted((p for p, value in enumerate(values) if value > -np.inf), key=lambda p: -values[p])
