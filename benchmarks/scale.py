@@ -13,7 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.traffic import API_KEY, pinned, post, run_wrk, sensible_queries
+from benchmarks.http_service import Target
+from benchmarks.traffic import API_KEY, pinned, post, sensible_queries
 from mckgc.model.bundle import read_bundle
 from tests.servers import Server, running_server
 
@@ -43,7 +44,7 @@ def main() -> None:
             started = time.perf_counter()
             with running_server(bundle, prefix=pinned(0), api_keys=API_KEY, index=options.index) as server:
                 restart = time.perf_counter() - started
-                timing = run_wrk(server.port, server.process.pid, requests, connections=32, seconds=options.seconds)
+                [timing] = Target(server.port, server.process.pid, options.seconds).misses(requests, [32])
                 info = server.http.get("/info").json()
                 print(
                     f"| {info['entities']:,} | {info['dimension']} "

@@ -100,12 +100,23 @@ class Ranker:
         return Subject(row, self.tables, row, self.embeddings[row])
 
     def _sample_searches(self, count: int) -> tuple[Floats, list[Search]]:
-        """Queries that make sense, drawn from the graph, to tune an approximate index on."""
-        edges = self.tables.edges
+        """Queries that make sense, to tune an approximate index on: each takes its relation from a peer.
+
+        Those that the graph already answers would not do. They are easier than the ones that users ask.
+        """
+        edges, rng = self.tables.edges, np.random.default_rng(0)
         groups = np.flatnonzero(edges.relation < 2 * len(self.model.relations))
-        groups = np.random.default_rng(0).choice(groups, min(count, len(groups)), replace=False)
-        rows, relations = edges.first_group.searchsorted(groups, "right") - 1, edges.relation[groups]
-        hidden = [edges.targets[edges.first_target[group] : edges.first_target[group + 1]] for group in groups]
+        owners, roles = edges.first_group.searchsorted(groups, "right") - 1, edges.relation[groups]
+
+        def sharing(values: NDArray[np.integer], chosen: NDArray[np.integer]) -> NDArray[np.intp]:
+            """For each chosen group, a random one with the same value."""
+            order = np.argsort(values, kind="stable")
+            return order[rng.integers(*(values[order].searchsorted(values[chosen], end) for end in ("left", "right")))]
+
+        chosen = rng.integers(len(groups), size=count)
+        rows, relations = owners[chosen], roles[sharing(owners, sharing(roles, chosen))]
+        hidden = [
+            answers(edges, row, relation) for row, relation in zip(rows, relations, strict=True)]
         return self.embedder.queries(rows, relations), [Search(TOP, known) for known in hidden]
 
     def vectors(self, questions: Sequence[Question]) -> Floats:

@@ -42,9 +42,10 @@ def open_index(
     if not has_faiss:
         raise SettingsError(f"the {choice} index needs FAISS: install mckgc with its faiss-cpu or faiss-gpu extra")
     # Imported only here: on macOS, FAISS's OpenMP runtime is reported to clash with torch's.
-    from mckgc.model.index import faiss_indexes
+    from mckgc.model.index.approximate import approximate, build_approximate
+    from mckgc.model.index.faiss_indexes import flat
 
     if choice == "faiss":
-        return faiss_indexes.flat(embeddings, exact, device)
-    built = cached_arrays("approximate", version, lambda: faiss_indexes.build_approximate(embeddings, exact, sample))
-    return faiss_indexes.approximate(built, embeddings, exact)
+        return flat(embeddings, exact, device)
+    built = cached_arrays("approximate", version, lambda: build_approximate(embeddings, exact, sample))
+    return approximate(built, embeddings, exact)
