@@ -111,7 +111,8 @@ class Ranker:
         def sharing(values: NDArray[np.integer], chosen: NDArray[np.integer]) -> NDArray[np.intp]:
             """For each chosen group, a random one with the same value."""
             order = np.argsort(values, kind="stable")
-            return order[rng.integers(*(values[order].searchsorted(values[chosen], end) for end in ("left", "right")))]
+            ordered, wanted = values[order], values[chosen]
+            return order[rng.integers(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"))]
 
         chosen = rng.integers(len(groups), size=count)
         rows, relations = owners[chosen], roles[sharing(owners, sharing(roles, chosen))]

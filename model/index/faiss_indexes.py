@@ -41,7 +41,7 @@ class FaissIndex:
         found: dict[int, Hits] = {}
         for count in np.unique(counts[counts > 0]).tolist():
             positions = np.flatnonzero(counts == count)
-            hidden = np.array([len(searches[position].hidden) for position in positions])
+            hidden = np.array([len(searches[position].hidden) for position in positions.tolist()])
             proposed = self._propose(vectors[positions], count, hidden)
             for position, rows in zip(positions.tolist(), proposed, strict=True):
                 search = searches[position]
