@@ -112,7 +112,7 @@ class Ranker:
             """For each chosen group, a random one with the same value."""
             order = np.argsort(values, kind="stable")
             ordered, wanted = values[order], values[chosen]
-            return order[rng.integers(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"))]
+            return order.take(rng.integers(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"), count))
 
         chosen = rng.integers(len(groups), size=count)
         rows, relations = owners[chosen], roles[sharing(owners, sharing(roles, chosen))]
