@@ -116,8 +116,7 @@ class Ranker:
 
         chosen = rng.integers(len(groups), size=count)
         rows, relations = owners[chosen], roles[sharing(owners, sharing(roles, chosen))]
-        hidden = [
-            answers(edges, row, relation) for row, relation in zip(rows, relations, strict=True)]
+        hidden = [answers(edges, row, relation) for row, relation in zip(rows, relations, strict=True)]
         return self.embedder.queries(rows, relations), [Search(TOP, known) for known in hidden]
 
     def vectors(self, questions: Sequence[Question]) -> Floats:
