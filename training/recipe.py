@@ -15,7 +15,7 @@ DEGREES = (4, 12, 30)
 BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
 # The first (least degree, most entities) that a graph meets gives its dimension. More dimensions add a point of MRR
 # on a dense graph and next to nothing on a sparse one, and only a small table can afford them.
-DIMENSIONS = {(30, 2_500): 1536, (20, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
+DIMENSIONS = {(30, 2_500): 1536, (30, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
 # Every fold makes the re-ranker better, and costs most of a training. Together they learn at most this many facts.
 FOLDED_FACTS = 200_000
 MIN_STEPS_AN_EPOCH = 24
