@@ -13,7 +13,6 @@ from mckgc.model.index.search import Index, Search
 from mckgc.model.rows import Floats
 from mckgc.model.storage import Arrays
 
-RECALL_DEPTH = 10
 TARGET_RECALL = 0.99
 # Tuning aims above the target, so that other queries reach it too.
 TUNING_MARGIN = 0.006
@@ -28,7 +27,7 @@ class Lists:
     """A fixed number of probes would have to suit the hardest query, which needs fifty times what most do.
 
     So a first round scans the most promising lists. A second adds every list whose centre's score, plus
-    `reach` times the most that a member can differ from it, beats the first round's tenth answer.
+    `reach` times the most that a member can differ from it, beats the last row that is needed from the first.
     """
 
     def __init__(self, index: Any, centres: Floats, radii: Floats, reach: float) -> None:
@@ -42,7 +41,7 @@ class Lists:
         found: tuple[Floats, NDArray[np.int64]] = self._index.search_preassigned(vectors, count, lists, None)
         return found
 
-    def __call__(self, vectors: Floats, count: int, hidden: NDArray[np.intp]) -> NDArray[np.int64]:
+    def __call__(self, vectors: Floats, count: int, needed: NDArray[np.intp]) -> NDArray[np.int64]:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         promise = (torch.from_numpy(vectors) @ self._centres.T).numpy() + np.float32(self.reach) * lengths * self._radii
         order = np.argsort(-promise)
@@ -50,7 +49,7 @@ class Lists:
         queries = np.arange(len(vectors))
         first = promise >= promise[queries, order[queries, last], None]
         scores, rows = self._scan(vectors, first, count)
-        second = first | (promise > scores[queries, RECALL_DEPTH - 1 + hidden, None])
+        second = first | (promise > scores[queries, needed - 1, None])
         if (again := (second != first).any(1)).any():
             rows[again] = self._scan(vectors[again], second[again], count)[1]
         return rows

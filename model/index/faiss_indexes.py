@@ -18,9 +18,15 @@ MOST_PROPOSED = 2048
 # Rows asked for beyond those needed, so that rescoring can put FAISS's rounding right.
 FLAT_MARGIN = 8
 APPROXIMATE_POOL = 64
+RECALL_DEPTH = 10
 
 Propose = Callable[[Floats, int, NDArray[np.intp]], NDArray[np.int64]]
-"""From query vectors, a count, and how many rows each query hides, to that count of rows for each."""
+"""From query vectors, a count, and how many of the best each query needs right, to that count of rows for each."""
+
+
+def _needed(search: Search) -> int:
+    """The end of a shortlist matters little, but a user who asks for a long list wants all of it."""
+    return len(search.hidden) + (search.depth if search.depth > APPROXIMATE_POOL else RECALL_DEPTH)
 
 
 class FaissIndex:
@@ -41,8 +47,8 @@ class FaissIndex:
         found: dict[int, Hits] = {}
         for count in np.unique(counts[counts > 0]).tolist():
             positions = np.flatnonzero(counts == count)
-            hidden = np.array([len(searches[position].hidden) for position in positions.tolist()])
-            proposed = self._propose(vectors[positions], count, hidden)
+            needed = np.array([_needed(searches[position]) for position in positions.tolist()])
+            proposed = self._propose(vectors[positions], count, needed)
             for position, rows in zip(positions.tolist(), proposed, strict=True):
                 search = searches[position]
                 # FAISS pads with -1 when it has too few.
@@ -65,7 +71,7 @@ def flat(embeddings: Floats, exact: Index, device: torch.device) -> FaissIndex:
         index, lock = faiss.index_cpu_to_gpus_list(index, gpus=[device.index or 0]), threading.Lock()
     index.add(embeddings)
 
-    def propose(vectors: Floats, count: int, _hidden: NDArray[np.intp]) -> NDArray[np.int64]:
+    def propose(vectors: Floats, count: int, _needed: NDArray[np.intp]) -> NDArray[np.int64]:
         with lock:
             rows: NDArray[np.int64] = index.search(vectors, count)[1]
         return rows

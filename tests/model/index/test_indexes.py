@@ -142,11 +142,12 @@ def test_the_approximate_index_reaches_the_recall_it_reports_on_other_queries():
     assert built["reach"] < 0.5
 
 
-def test_at_full_reach_the_approximate_index_misses_nothing_among_uneven_lists():
+@pytest.mark.parametrize("depth", [10, 100])
+def test_at_full_reach_the_approximate_index_misses_nothing_among_uneven_lists(depth):
     rng = np.random.default_rng(0)
     table = (rng.normal(size=(12_000, 8)) * rng.lognormal(0, 0.5, (12_000, 1))).astype(np.float32)
     vectors, exact = rng.normal(size=(100, 8)).astype(np.float32), open_index("int8", table)
-    searches = [Search(10, hits.rows) for hits in exact.search(vectors, [Search(30)] * len(vectors))]
+    searches = [Search(depth, hits.rows) for hits in exact.search(vectors, [Search(30)] * len(vectors))]
     built = build_approximate(table, exact, lambda _: (vectors, searches)) | {"reach": np.ones(1)}
     found, true = (index.search(vectors, searches) for index in (approximate(built, table, None), exact))
     assert [hits.rows.tolist() for hits in found] == [hits.rows.tolist() for hits in true]
