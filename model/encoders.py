@@ -15,6 +15,7 @@ from PIL import Image
 from torch.nn import functional
 
 from mckgc.model.errors import SettingsError
+from mckgc.model.hardware import fast_dtype
 from mckgc.model.modality import EncoderRef
 from mckgc.model.vgg import load_vgg16
 
@@ -57,7 +58,7 @@ class TextEncoder:
         self._tokenizing = threading.Lock()
         with _loading(ref):
             self._tokenizer = _disk_first(_load_tokenizer, self.ref)
-            model = _disk_first(_load_model, self.ref, dtype=_dtype(device)).to(device)
+            model = _disk_first(_load_model, self.ref, dtype=fast_dtype(device)).to(device)
             self._model = getattr(model, "text_model", None) or (
                 model.get_encoder() if model.config.is_encoder_decoder else model
             )
@@ -101,10 +102,10 @@ class ImageEncoder:
         with _loading(ref):
             config = json.loads(_model_file(self.ref, "config.json").read_bytes())
             if config.get("architecture") == "vgg16":
-                self._model = load_vgg16(_model_file(self.ref, "model.safetensors")).to(device, _dtype(device))
+                self._model = load_vgg16(_model_file(self.ref, "model.safetensors")).to(device, fast_dtype(device))
                 self._side, mean, std = 224, config["pretrained_cfg"]["mean"], config["pretrained_cfg"]["std"]
             else:
-                model = _disk_first(_load_model, self.ref, dtype=_dtype(device)).to(device)
+                model = _disk_first(_load_model, self.ref, dtype=fast_dtype(device)).to(device)
                 self._model = getattr(model, "vision_model", model)
                 inputs = json.loads(_model_file(self.ref, "preprocessor_config.json").read_bytes())
                 self._side = _DINOV2_SIDE if config["model_type"] == "dinov2" else _input_side(inputs)
@@ -124,7 +125,7 @@ class ImageEncoder:
         size = (self._side, self._side)
         squares = np.stack([np.asarray(image.resize(size, Image.Resampling.BICUBIC)) for image in images])
         pixels = torch.from_numpy(squares).to(self._device).permute(0, 3, 1, 2)
-        output = self._model(((pixels / 255 - self._mean) / self._std).to(_dtype(self._device)))
+        output = self._model(((pixels / 255 - self._mean) / self._std).to(fast_dtype(self._device)))
         if isinstance(output, torch.Tensor):
             return output
         pooled: torch.Tensor | None = output.get("pooler_output")
@@ -138,15 +139,6 @@ def _input_side(inputs: dict[str, Any]) -> int:
 
 def _unit_rows(vectors: torch.Tensor) -> NDArray[np.float32]:
     return functional.normalize(vectors.float(), dim=1).cpu().numpy()
-
-
-def _dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 is several times faster than float32 where the hardware has it, and far slower elsewhere."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 def _disk_first(load: Callable[..., Any], ref: EncoderRef, **options: Any) -> Any:
