@@ -33,11 +33,6 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def has_int8_products() -> bool:
-    """Without AVX-512 VNNI, torch multiplies int8 matrices in a plain scalar loop."""
-    return bool(torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported())
-
-
 def keep_freed_memory() -> None:
     """glibc hands large freed blocks back to the system, and faulting them in again costs a tenth of a step."""
     if platform.libc_ver()[0] == "glibc":

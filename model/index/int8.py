@@ -1,22 +1,21 @@
 """The exact index on a CPU: an int8 scan, then float32 for every row that its error bound cannot rule out."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numba import njit
 from numpy.typing import NDArray
 
-from mckgc.model.hardware import has_int8_products
+from mckgc.model.index.products import Multiplier, fastest_products
 from mckgc.model.index.search import Hits, Search
 from mckgc.model.rows import Floats, Rows
-from mckgc.model.vectors import REORDER, Bytes, Codes, best, code_dot, inner_products, quantise, row_dot
+from mckgc.model.vectors import REORDER, Bytes, Codes, best, inner_products, quantise, row_dot
 
 SCAN_BYTES = 32 << 20
-# Below this many queries, a product for each beats one product for all.
-SMALLEST_MATRIX = 4
+SCANNED_TOGETHER = (4, 64)
 # Covers float32's own rounding, as a share of the two vectors' lengths multiplied.
 ROUNDING = np.float32(1e-5)
 BLOCK = 32
@@ -39,13 +38,6 @@ class Tally(NamedTuple):
     cursors: NDArray[np.intp]
     """Each query's next position in `hidden`."""
     places: NDArray[np.float64]
-
-
-@njit(cache=True, nogil=True)
-def _scan(queries: Bytes, table: Bytes, products: Rows) -> None:
-    for row in range(len(table)):
-        for query in range(len(queries)):
-            products[query, row] = code_dot(table, row, queries, query)
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -156,22 +148,19 @@ class Int8Index:
     def __init__(self, embeddings: Floats, codes: Codes) -> None:
         self._embeddings = embeddings
         self._codes = codes
-        self._use_torch = has_int8_products()
+        self._multiplier = fastest_products()
         self._unweighted = np.empty(0, np.float32)
 
-    def _multiply(self, queries: Bytes, table: Bytes) -> Rows:
-        if self._use_torch:
-            return torch._int_mm(torch.from_numpy(queries), torch.from_numpy(table).T).numpy()
-        products = np.empty((len(queries), len(table)), np.int32)
-        _scan(queries, table, products)
-        return products
+    @cached_property
+    def _scan(self) -> Multiplier:
+        """Made on first use, since it may copy the codes, and beside an approximate index may never be needed."""
+        return self._multiplier(self._codes.code)
 
     def _products(self, queries: Bytes) -> Iterator[Rows]:
-        step = max(SMALLEST_MATRIX, min(64, SCAN_BYTES // (4 * len(self._embeddings))))
-        if self._use_torch and len(queries) < SMALLEST_MATRIX:
-            step = 1
+        fewest, most = SCANNED_TOGETHER
+        step = max(fewest, min(most, SCAN_BYTES // (4 * len(self._embeddings))))
         for start in range(0, len(queries), step):
-            yield from self._multiply(queries[start : start + step], self._codes.code)
+            yield from self._scan(queries[start : start + step])
 
     def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
         queries = quantise(vectors)
@@ -200,6 +189,6 @@ class Int8Index:
         scores, places = _target_scores(table, targets, vectors), np.zeros(len(vectors))
         tally = Tally(quantise(vectors), vectors, scores, keys, keys.searchsorted(origins), places)
         for start in range(0, len(table), TILE_ROWS):
-            products = self._multiply(tally.queries.code, codes.code[start : start + TILE_ROWS])
+            products = self._multiplier(codes.code[start : start + TILE_ROWS])(tally.queries.code)
             _count_rivals(products, start, codes, table, tally)
         return places

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mckgc.model.index import faiss_indexes, int8
+from mckgc.model.index import faiss_indexes, int8, products
 from mckgc.model.index.approximate import approximate, build_approximate
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.search import Search
@@ -15,15 +15,14 @@ from mckgc.model.vectors import best, quantise
 
 def open_index(kind, table):
     exact = int8.Int8Index(table, quantise(table))
-    if kind == "int8 without VNNI":
-        exact._use_torch = False
     if kind.startswith("int8"):
+        exact._multiplier = products.by_torch if kind.endswith("torch") else products.by_numkong
         return exact
     device = torch.device("cuda" if kind.endswith("cuda") else "cpu")
     return faiss_indexes.flat(table, exact, device) if kind.startswith("faiss") else DeviceIndex(table, device)
 
 
-EXACT = ["int8", "int8 without VNNI", "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
+EXACT = ["int8 by torch", "int8 by numkong", "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
 ALL = [*EXACT, "faiss", pytest.param("faiss cuda", marks=pytest.mark.gpu)]
 
 
