@@ -53,16 +53,12 @@ class Fusion(NamedTuple):
     """β, (S, B)"""
 
 
-def complex_product(left: Tensor, right: Tensor) -> Tensor:
-    """Equation 14 is the inner product of complex_product(head, relation) with the tail."""
+def complex_product(left: Tensor, right: Tensor, conjugate: bool = False) -> Tensor:
+    """Equation 14 is the inner product of complex_product(head, relation) with the tail. `conjugate` is of `left`."""
     (left_real, left_imaginary), (right_real, right_imaginary) = left.chunk(2, -1), right.chunk(2, -1)
-    real = torch.addcmul(left_real * right_real, left_imaginary, right_imaginary, value=-1)
-    return torch.cat([real, torch.addcmul(left_real * right_imaginary, left_imaginary, right_real)], -1)
-
-
-def conjugate(embedding: Tensor) -> Tensor:
-    real, imaginary = embedding.chunk(2, -1)
-    return torch.cat([real, -imaginary], -1)
+    sign = -1 if conjugate else 1
+    real = (left_real * right_real).addcmul_(left_imaginary, right_imaginary, value=-sign)
+    return torch.cat([real, (left_real * right_imaginary).addcmul_(left_imaginary, right_real, value=sign)], -1)
 
 
 class Network(nn.Module):

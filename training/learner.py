@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from mckgc.model.embedder import Embedder
 from mckgc.model.errors import SettingsError
 from mckgc.model.hardware import fast_dtype, keep_freed_memory
 from mckgc.model.modality import Modality, ModalityName
-from mckgc.model.network import Architecture, Network, complex_product, conjugate
+from mckgc.model.network import Architecture, Network
 from mckgc.model.rows import Rows, degrees
 from mckgc.training.cluster import Cluster
+from mckgc.training.losses import add_n3_gradient, add_relation_gradient, softmax_loss
 from mckgc.training.recipe import Recipe
 
 INITIAL_SCALE = 1e-3
@@ -26,6 +26,10 @@ PROJECTION_RATE = 1e-4
 CURVATURE_RATE = 1e-2
 # An entity that is asked about may be new, however many facts those like it have.
 SUBJECT_DROPOUT = 0.05
+# A query costs a step as much with several answers as with one, but a hub's answers must not fill a step.
+TOGETHER = 8
+# A lighter relation loss is learned from fewer of a step's facts, so that its cost follows its weight.
+FULL_RELATION_LOSS = 0.25
 
 
 class Weights(NamedTuple):
@@ -55,16 +59,23 @@ def initial_weights(
     return Weights(network, structure, torch.zeros(entities + 2 * architecture.relations))
 
 
-def n3(embeddings: Tensor) -> Tensor:
-    """(rows,): the sum of each row's cubed complex moduli."""
-    real, imaginary = embeddings.chunk(2, -1)
-    squared = torch.addcmul(real * real, imaginary, imaginary) + 1e-12
-    return (squared * squared.sqrt()).sum(-1).float()
+def shuffled(queries: Rows, rng: np.random.Generator) -> Rows:
+    """A random order in which the answers to one (entity, relation) come in runs of up to `TOGETHER`."""
+    queries = rng.permutation(queries)
+    keys = _keys(queries)
+    order = np.argsort(keys, kind="stable")
+    keys, positions = keys[order], np.arange(len(order))
+    first_of_run = positions - (positions - keys.searchsorted(keys)) % TOGETHER
+    return queries[order[np.argsort(rng.random(len(order))[first_of_run], kind="stable")]]
+
+
+def _keys(queries: Rows) -> NDArray[np.int64]:
+    return queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
 
 
 def adagrad(rows: Tensor, gradient: Tensor, sums: Tensor, rate: float) -> None:
     """In place. One sum for a whole row would halve the memory, and costs a point of MRR on sparse graphs."""
-    rows.addcmul_(gradient, sums.addcmul_(gradient, gradient).rsqrt(), value=-rate)
+    rows.addcdiv_(gradient, sums.addcmul_(gradient, gradient).sqrt(), value=-rate)
 
 
 class Learner:
@@ -136,8 +147,8 @@ class Learner:
         """The mean loss. An epoch's randomness depends on its number alone, so a resumed run repeats it."""
         rng = np.random.default_rng([self.recipe.seed, epoch])
         correction = self.sampling_correction(queries)
-        total = torch.zeros((), device=self.cluster.device)
-        for batch in np.array_split(rng.permutation(queries), -(-len(queries) // self.recipe.batch_size)):
+        total, steps = torch.zeros((), device=self.cluster.device), -(-len(queries) // self.recipe.batch_size)
+        for batch in np.array_split(shuffled(queries, rng), steps):
             total += self.step(batch, correction, rng)
             advance(len(batch))
         if not total.isfinite():
@@ -159,31 +170,39 @@ class Learner:
         network, structure, sums = embedder.network, embedder.structure, self.sums
         negatives = rng.choice(len(structure), min(len(structure), recipe.negatives), replace=False)
         sampled = np.unique(np.concatenate([batch[:, 0], batch[:, 2], negatives]))
-        own = batch[cluster.rank :: cluster.size]
-        rows, relations = embedder.rows(sampled), embedder.rows(own[:, 1])
-        subjects, answers = (embedder.rows(sampled.searchsorted(own[:, column])) for column in (0, 2))
+        own = np.array_split(batch, cluster.size)[cluster.rank]
+        # Rows that differ only in their answer share one pass through the network and one row of scores.
+        _, first, asker = np.unique(_keys(own), return_index=True, return_inverse=True)
+        asked, own_answers = own[first], sampled.searchsorted(own[:, 2])
+        rows, relations, askers, answers = map(embedder.rows, (sampled, asked[:, 1], asker, own_answers))
+        subjects = embedder.rows(sampled.searchsorted(asked[:, 0]))
         own_rng = rng.spawn(cluster.size)[cluster.rank]
 
-        network.train(self._shared_layers and len(own) > 1)
+        network.train(self._shared_layers and len(asked) > 1)
         inputs = embedder.inputs(rows)
         touched = inputs.vectors[0].requires_grad_()
         aligned = network.align(inputs)
         candidates = network.fuse_candidates(
             aligned, self._drop_structure(inputs.present, self._dropout[sampled], own_rng)
         )
-        present = self._drop_structure(inputs.present[:, subjects], self._dropout[own[:, 0]] + SUBJECT_DROPOUT, own_rng)
+        chances = self._dropout[asked[:, 0]] + SUBJECT_DROPOUT
+        present = self._drop_structure(inputs.present[:, subjects], chances, own_rng)
         fused = network.fuse([part.index_select(0, subjects) for part in aligned], present, relations).embedding
         queries = network.decode(fused, relations)
-        targets = candidates.index_select(0, answers)
 
-        penalty = recipe.n3 * (n3(fused) + n3(targets) + n3(network.relation).index_select(0, relations)).sum()
+        loss, query_gradient, candidate_gradient = softmax_loss(queries, candidates, askers, answers, correction[rows])
+        relation_gradient = torch.zeros_like(network.relation)
         if recipe.relation_loss:
-            pairs = complex_product(conjugate(candidates.index_select(0, subjects)), targets)
-            logits = (pairs @ network.relation.to(pairs.dtype).T).float()
-            penalty = penalty + recipe.relation_loss * functional.cross_entropy(logits, relations, reduction="sum")
-        loss, query_gradient, candidate_gradient = softmax_loss(queries, candidates, answers, correction[rows])
+            stride = max(1, int(min(len(own), FULL_RELATION_LOSS / recipe.relation_loss)))
+            facts = torch.stack([subjects[askers], relations[askers], answers])[:, ::stride]
+            weight = stride * recipe.relation_loss
+            relation_gradient = add_relation_gradient(candidate_gradient, candidates, network.relation, facts, weight)
+        tables = fused, candidates, network.relation
+        gradients = torch.zeros_like(fused), candidate_gradient, relation_gradient
+        for table, gradient, used in zip(tables, gradients, (asker, own_answers, own[:, 1]), strict=True):
+            add_n3_gradient(gradient, table, recipe.n3 * embedder.rows(np.bincount(used, minlength=len(table))))
         network.zero_grad()
-        torch.autograd.backward([queries, candidates, penalty], [query_gradient, candidate_gradient, None])
+        torch.autograd.backward([queries, *tables], [query_gradient, *gradients])
 
         with torch.no_grad():
             assert touched.grad is not None
@@ -198,21 +217,3 @@ class Learner:
             structure.index_copy_(0, rows, new_rows)
             sums.index_copy_(0, rows, new_sums)
         return loss
-
-
-@torch.no_grad()
-def softmax_loss(
-    queries: Tensor, candidates: Tensor, answers: Tensor, correction: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Summed cross-entropy, and its gradients for the queries and the candidates.
-
-    Autograd would make five passes over the score matrix where this makes one.
-    """
-    own = torch.arange(len(answers), device=answers.device), answers
-    scores = torch.addmm(correction, queries, candidates.T)
-    # The answer is a candidate for certain, so it needs no correction.
-    scores[own] -= correction[answers]
-    shares = scores.softmax(1)
-    right = shares[own]
-    shares[own] = right - 1
-    return -right.float().clamp_min(1e-30).log().sum(), shares @ candidates, shares.T @ queries

@@ -104,12 +104,13 @@ class _Folds(nn.Module):
         dtype, flat = features.dtype, features.flatten(1, 2)
         own = torch.arange(FOLDS, device=relations.device)[:, None], relations
         bias = self.relation_bias[own][:, :, None] + self.input_bias
-        first = ((flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)).relu()
-        second = torch.baddbmm(self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)).relu()
+        first = ((flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)).relu_()
+        second = torch.baddbmm(self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)).relu_()
         weight = self.start + self.direct_weight + RELATION_PACE * self.relation_weight[own]
-        direct = (features @ weight[..., None].to(dtype)).flatten(1, 2)
-        scores = (second @ self.output_weight.to(dtype)).float() + direct.float() + self.output_bias
-        return scores.view(features.shape[:3])
+        # On a CPU, a row times a matrix is several times faster than a matrix times a column.
+        direct = weight[:, :, None].to(dtype) @ features.mT
+        deep = self.output_weight.mT.to(dtype) @ second.mT
+        return deep.view(features.shape[:3]).float() + direct[:, :, 0].float() + self.output_bias
 
     @torch.no_grad()
     def averaged(self, mean: Tensor, spread: Tensor) -> Reranker:
@@ -163,7 +164,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
     # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
     spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
-    features = torch.empty(raw.shape, dtype=fast_dtype(device), device=device)
+    features = torch.empty(raw.shape, dtype=torch.bfloat16, device=device)
     for part, standardised in zip(raw.split(256), features.split(256), strict=True):
         standardised.copy_((part - mean) / spread)
     padding = torch.where(real, 0, PADDING).to(device)
@@ -189,9 +190,15 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False)
     passes = -(-steps * BATCH // trained_on.shape[1])
     draws = torch.cat([torch.randperm(trained_on.shape[1], generator=generator) for _ in range(passes)])
+    dtype = fast_dtype(device)
+
+    def scored(batch: Tensor) -> Tensor:
+        shortlists = features.index_select(0, batch.flatten()).unflatten(0, batch.shape).to(dtype)
+        scores: Tensor = model(shortlists, relation[batch]) + padding[batch]
+        return scores
+
     for batch in trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1):
-        scores = model(features[batch], relation[batch]) + padding[batch]
-        loss = _loss(scores, counts[batch]) / BATCH
+        loss = _loss(scored(batch), counts[batch]) / BATCH
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -203,7 +210,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     )
     with torch.no_grad():
         for batch in unseen.to(device).split(BATCH, 1):
-            for rows, scores in zip(batch, model(features[batch], relation[batch]) + padding[batch], strict=True):
+            for rows, scores in zip(batch, scored(batch), strict=True):
                 held_out[rows] = scores
     out_of_fold = held_out.cpu().numpy()
     # A shortlist starts in the embedding's order.

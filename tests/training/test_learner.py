@@ -1,28 +1,72 @@
+import copy
+from collections import Counter
+from itertools import groupby
+
 import numpy as np
+import pytest
 import torch
+from torch.nn.functional import cross_entropy
 
 from mckgc.model.rows import both_directions
 from mckgc.training.cluster import Cluster
-from mckgc.training.learner import Learner, adagrad, initial_weights, n3, softmax_loss
+from mckgc.training.learner import TOGETHER, Learner, adagrad, initial_weights, shuffled
+from mckgc.training.losses import softmax_loss
 from mckgc.training.recipe import choose_recipe
 from mckgc.training.settings import TrainSettings
 
 
-def test_the_hand_written_gradient_equals_autograds():
+@pytest.mark.parametrize(("relation_loss", "stride"), [(0, 1), (0.5, 1), (0.125, 2)])
+def test_a_step_follows_the_gradient_of_the_plain_loss(relation_loss, stride):
+    rng = np.random.default_rng(0)
+    triples = np.unique(rng.integers(0, (8, 2, 8), (40, 3), np.int32), axis=0)
+    # BatchNorm sees a query once, however many answers it has, so the gates are off.
+    settings = TrainSettings(dimension=4, gates=False, n3=0.3, relation_loss=relation_loss)
+    recipe, batch = choose_recipe(settings, triples, 8), rng.permutation(both_directions(triples))
+    start = initial_weights(recipe, 8, 2, {})
+    start.structure.mul_(500)
+    network, structure = copy.deepcopy(start.network), start.structure.clone().requires_grad_()
+    learner = Learner(start, {}, triples, recipe, Cluster(torch.device("cpu")))
+    learner.embedder.dtype = torch.float32
+    found = learner.step(batch, torch.zeros(8), rng)
+
+    subjects, relations, answers = torch.from_numpy(batch).long().T
+    fused = network.fuse([structure[subjects]], torch.ones(1, len(batch), dtype=torch.bool), relations).embedding
+    heads, tails, table, entities = (
+        torch.complex(*each.chunk(2, 1)) for each in (fused, structure[answers], network.relation, structure)
+    )
+    loss = cross_entropy((heads * table[relations] @ entities.conj().T).real, answers, reduction="sum")
+    n3 = sum(each.abs().pow(3).sum() for each in (heads, tails, table[relations]))
+    logits = (entities[subjects] * tails.conj() @ table.T).real
+    of_relations = stride * cross_entropy(logits[::stride], relations[::stride], reduction="sum")
+    (loss + 0.3 * n3 + relation_loss * of_relations).backward()
+    torch.testing.assert_close(found, loss.detach())
+    for ours, plain in [
+        (learner.embedder.network.relation.grad, network.relation.grad),
+        (learner.embedder.network.interaction.grad, network.interaction.grad),
+        (learner.sums[:8].sqrt(), structure.grad.abs()),
+    ]:
+        torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-4)
+
+
+def test_only_candidates_that_are_not_a_querys_answers_are_corrected():
     torch.manual_seed(0)
-    queries, candidates = (torch.randn(rows, 6, requires_grad=True) for rows in (5, 9))
-    answers, correction = torch.tensor([0, 3, 3, 8, 1]), torch.rand(9)
-    scores = queries @ candidates.T + correction * (1 - torch.eye(9)[answers])
-    loss = torch.nn.functional.cross_entropy(scores, answers, reduction="sum")
+    queries, candidates = (torch.randn(rows, 6, requires_grad=True) for rows in (3, 9))
+    askers, answers, correction = torch.tensor([0, 1, 2, 2, 0]), torch.tensor([0, 3, 3, 8, 1]), torch.rand(9)
+    is_answer = torch.zeros(3, 9).index_put((askers, answers), torch.ones(5))
+    loss = cross_entropy((queries @ candidates.T + correction * (1 - is_answer))[askers], answers, reduction="sum")
     expected = loss, *torch.autograd.grad(loss, [queries, candidates])
-    torch.testing.assert_close(softmax_loss(queries, candidates, answers, correction), expected)
+    torch.testing.assert_close(softmax_loss(queries, candidates, askers, answers, correction), expected)
 
 
-def test_n3_sums_cubed_moduli():
-    embeddings = torch.randn(4, 10, generator=torch.Generator().manual_seed(0), requires_grad=True)
-    expected = torch.complex(*embeddings.chunk(2, 1)).abs().pow(3).sum(1)
-    torch.testing.assert_close(n3(embeddings), expected)
-    torch.testing.assert_close(*(torch.autograd.grad(each.sum(), embeddings) for each in (n3(embeddings), expected)))
+def test_an_epoch_has_every_row_once_and_a_querys_answers_in_short_runs():
+    hub = [(0, 0, answer) for answer in range(20 * TOGETHER)]
+    queries = np.array(hub + [(subject, 1, answer) for subject in range(2000) for answer in range(2)], np.int32)
+    order = shuffled(queries, np.random.default_rng(0)).tolist()
+    assert sorted(order) == sorted(queries.tolist())
+    runs = [(key, len(list(rows))) for key, rows in groupby(order, lambda row: row[:2])]
+    assert Counter(size for key, size in runs if key == [0, 0]) == {TOGETHER: 20}
+    assert Counter(size for key, size in runs if key != [0, 0]) == {2: 2000}
+    assert runs != sorted(runs)
 
 
 def test_adagrad_equals_torchs():
