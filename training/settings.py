@@ -40,7 +40,7 @@ class TrainSettings(BaseModel):
     gates: bool = Field(True, description="Learn the fusion weights, instead of taking means.")
     projection: bool = Field(False, description="Project each modality before fusing (the paper's W′).")
     dimension: int | None = Field(None, ge=4, le=4096, description="Complex dimensions (default: by graph size).")
-    batch_size: int | None = Field(None, ge=2, description="Queries in a step (default: by graph size).")
+    batch_size: int | None = Field(None, ge=2, description="Answers learned in a step (default: by graph size).")
     negatives: int = Field(1024, ge=0, description="Random candidates in a step, beside the batch's entities.")
     learning_rate: float | None = Field(
         None, gt=0, description="Adagrad's, for the entities (default: by the graph's density)."
