@@ -199,7 +199,8 @@ class Learner:
             relation_gradient = add_relation_gradient(candidate_gradient, candidates, network.relation, facts, weight)
         tables = fused, candidates, network.relation
         gradients = torch.zeros_like(fused), candidate_gradient, relation_gradient
-        for table, gradient, used in zip(tables, gradients, (asker, own_answers, own[:, 1]), strict=True):
+        uses: list[NDArray[np.integer]] = [asker, own_answers, own[:, 1]]
+        for table, gradient, used in zip(tables, gradients, uses, strict=True):
             add_n3_gradient(gradient, table, recipe.n3 * embedder.rows(np.bincount(used, minlength=len(table))))
         network.zero_grad()
         torch.autograd.backward([queries, *tables], [query_gradient, *gradients])

@@ -16,7 +16,8 @@ from mckgc.training.settings import TrainSettings
 
 
 @pytest.mark.parametrize(("relation_loss", "stride"), [(0, 1), (0.5, 1), (0.125, 2)])
-def test_a_step_follows_the_gradient_of_the_plain_loss(relation_loss, stride):
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.03)])
+def test_a_step_follows_the_gradient_of_the_plain_loss(relation_loss, stride, dtype, tolerance):
     rng = np.random.default_rng(0)
     triples = np.unique(rng.integers(0, (8, 2, 8), (40, 3), np.int32), axis=0)
     # BatchNorm sees a query once, however many answers it has, so the gates are off.
@@ -26,8 +27,8 @@ def test_a_step_follows_the_gradient_of_the_plain_loss(relation_loss, stride):
     start.structure.mul_(500)
     network, structure = copy.deepcopy(start.network), start.structure.clone().requires_grad_()
     learner = Learner(start, {}, triples, recipe, Cluster(torch.device("cpu")))
-    learner.embedder.dtype = torch.float32
-    found = learner.step(batch, torch.zeros(8), rng)
+    learner.embedder.dtype = dtype
+    found = learner.step(batch, torch.zeros(8, dtype=dtype), rng)
 
     subjects, relations, answers = torch.from_numpy(batch).long().T
     fused = network.fuse([structure[subjects]], torch.ones(1, len(batch), dtype=torch.bool), relations).embedding
@@ -39,13 +40,13 @@ def test_a_step_follows_the_gradient_of_the_plain_loss(relation_loss, stride):
     logits = (entities[subjects] * tails.conj() @ table.T).real
     of_relations = stride * cross_entropy(logits[::stride], relations[::stride], reduction="sum")
     (loss + 0.3 * n3 + relation_loss * of_relations).backward()
-    torch.testing.assert_close(found, loss.detach())
     for ours, plain in [
+        (found, loss.detach()),
         (learner.embedder.network.relation.grad, network.relation.grad),
         (learner.embedder.network.interaction.grad, network.interaction.grad),
         (learner.sums[:8].sqrt(), structure.grad.abs()),
     ]:
-        torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(ours, plain, rtol=0, atol=tolerance * float(plain.abs().max()))
 
 
 def test_only_candidates_that_are_not_a_querys_answers_are_corrected():
