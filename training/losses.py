@@ -42,9 +42,8 @@ def add_relation_gradient(gradient: Tensor, candidates: Tensor, table: Tensor, f
 
 
 @torch.no_grad()
-def add_n3_gradient(gradient: Tensor, embeddings: Tensor, weights: Tensor) -> Tensor:
+def add_n3_gradient(gradient: Tensor, embeddings: Tensor, weights: Tensor) -> None:
     """In place. N3 is the sum of a row's cubed complex moduli, and each row has its own weight."""
     real, imaginary = embeddings.chunk(2, -1)
     moduli = (real * real).addcmul_(imaginary, imaginary).sqrt_().mul_(3 * weights.to(real.dtype)[:, None])
     gradient.unflatten(1, (2, -1)).addcmul_(embeddings.unflatten(1, (2, -1)), moduli[:, None])
-    return gradient
