@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.runs import trained, variant
-from mckgc.training.checks import check_graph
 from mckgc.training.reading import read_graph
 from mckgc.training.splits import split_facts
 from mckgc.training.summary import Metrics
@@ -44,7 +43,7 @@ def cells(runs: list[Metrics]) -> str:
 def with_clean_validation(folder: Path, bundles: Path) -> Path:
     """A graph whose validation facts the trainer would carve gets them as a file, which saves each refit."""
     graph = read_graph(folder)
-    split = split_facts(graph, check_graph(graph), seed=0, all_facts=False)
+    split = split_facts(graph, seed=0, all_facts=False)
     if len(split.fit) == len(split.final):
         return folder
     return variant(folder, bundles / f"{folder.name}-carved", graph, train=split.fit, valid=split.valid)

@@ -7,19 +7,16 @@ import polars as pl
 from pydantic import BaseModel
 
 from mckgc.model.modality import ModalityName
+from mckgc.training.fact_sets import SLOTS, as_frame
 from mckgc.training.graph import Graph, Triples
 from mckgc.training.reading.files import some
+from mckgc.training.twins import find_inverses
 
 FEW_HELD_OUT = 500
 """Below this many held-out facts, the 95% interval of an MRR is wider than about 3 points each way."""
 FEW_FACTS = 5_000
 """A single file smaller than this cannot spare `FEW_HELD_OUT` facts."""
 FEW_FACTS_PER_ENTITY = 1.0
-INVERSE_SHARE = 0.8
-"""Two relations count as inverses when this share of one's facts appears reversed under the other."""
-INVERSE_SUPPORT = 10
-_MOST_RELATIONS_A_PAIR = 16
-_FACT = ["head", "relation", "tail"]
 
 
 class Overlap(BaseModel):
@@ -97,7 +94,7 @@ class CheckReport(BaseModel):
 
 
 def check_graph(graph: Graph) -> CheckReport:
-    train, valid, test = (_frame(split) for split in (graph.train, graph.valid, graph.test))
+    train, valid, test = (as_frame(split) for split in (graph.train, graph.valid, graph.test))
     valid_new, test_new = _without(valid, train), _without(test, train)
     distinct = pl.concat([train, test_new, _without(valid_new, test)])
     trained_entities = _named(graph.train[:, ::2], len(graph.entities))
@@ -108,7 +105,7 @@ def check_graph(graph: Graph) -> CheckReport:
     def count_unseen(facts: Triples) -> int:
         return int((~(trained_entities[facts[:, ::2]].all(axis=1) & trained_relations[facts[:, 1]])).sum())
 
-    inverses = _find_inverses(train)
+    inverses = find_inverses(graph.train)
     twins = test.join(inverses, "relation").select("relation", head="tail", tail="head", twin="inverse")
     leaks = twins.join(train.rename({"relation": "twin"}), ["head", "twin", "tail"], "semi")
     relation_ids = graph.relations["id"]
@@ -140,7 +137,7 @@ def check_graph(graph: Graph) -> CheckReport:
             Inverse(relation=relation_ids[relation], inverse=relation_ids[inverse], share=round(share, 3))
             for relation, inverse, share in inverses.iter_rows()
         ],
-        inverse_leaks=leaks.n_unique(_FACT),
+        inverse_leaks=leaks.n_unique(SLOTS),
         thin=bool(thinness),
         warnings=[],
     )
@@ -148,41 +145,15 @@ def check_graph(graph: Graph) -> CheckReport:
     return report
 
 
-def _frame(triples: Triples) -> pl.DataFrame:
-    return pl.DataFrame(dict(zip(_FACT, triples.T, strict=True)))
-
-
 def _without(facts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     # Narrowed first, so that the hash table is never built over a large training split.
-    return facts.join(others.join(facts, _FACT, "semi"), _FACT, "anti")
+    return facts.join(others.join(facts, SLOTS, "semi"), SLOTS, "anti")
 
 
 def _named(rows: Triples, count: int) -> np.ndarray[tuple[int], np.dtype[np.bool_]]:
     named = np.zeros(count, np.bool_)
     named[rows] = True
     return named
-
-
-def _find_inverses(train: pl.DataFrame) -> pl.DataFrame:
-    """`relation`, `inverse` and `share`, sorted."""
-
-    def pair(first: str, second: str) -> pl.Expr:
-        return pl.col(first).cast(pl.Int64) * 2**32 + pl.col(second)
-
-    links = train.filter(pl.col("head") != pl.col("tail"))
-    forward = links.select("relation", pair=pair("head", "tail"))
-    backward = links.select(inverse="relation", pair=pair("tail", "head"))
-    backward = backward.join(forward, "pair", "semi")
-    # The join is quadratic in the relations that link one pair of entities.
-    backward = backward.filter(pl.int_range(pl.len()).over("pair") < _MOST_RELATIONS_A_PAIR)
-    reversed_counts = forward.join(backward, "pair").group_by("relation", "inverse").len("reversed")
-    return (
-        reversed_counts.join(forward.group_by("relation").len(), "relation")
-        .filter(pl.col("reversed") >= INVERSE_SUPPORT)
-        .select("relation", "inverse", share=pl.col("reversed") / pl.col("len"))
-        .filter(pl.col("share") >= INVERSE_SHARE)
-        .sort("relation", "inverse")
-    )
 
 
 def _coverage(graph: Graph, missing_images: list[str]) -> Coverage:

@@ -18,9 +18,9 @@ from mckgc.model.ranking import Question, Ranker
 from mckgc.model.rows import Rows, are_in, both_directions
 from mckgc.model.standing import Standing
 from mckgc.model.trained import TrainedModel
+from mckgc.training.fact_sets import among, union
 from mckgc.training.graph import Graph, GraphSource
 from mckgc.training.reading import read_graph
-from mckgc.training.splits import among, union
 from mckgc.training.summary import Evaluation, Metrics, RelationMetrics
 from mckgc.training.threads import in_threads
 

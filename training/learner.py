@@ -10,11 +10,14 @@ from torch import Tensor
 
 from mckgc.model.embedder import Embedder
 from mckgc.model.errors import SettingsError
+from mckgc.model.facts import build_edges
 from mckgc.model.hardware import fast_dtype, keep_freed_memory
 from mckgc.model.modality import Modality, ModalityName
 from mckgc.model.network import Architecture, Network
 from mckgc.model.rows import Rows, degrees
+from mckgc.training.batches import query_keys, sampled_answers, shuffled
 from mckgc.training.cluster import Cluster
+from mckgc.training.fact_sets import NO_FACTS
 from mckgc.training.losses import add_n3_gradient, add_relation_gradient, softmax_loss
 from mckgc.training.recipe import Recipe
 
@@ -26,8 +29,6 @@ PROJECTION_RATE = 1e-4
 CURVATURE_RATE = 1e-2
 # An entity that is asked about may be new, however many facts those like it have.
 SUBJECT_DROPOUT = 0.05
-# A query costs a step as much with several answers as with one, but a hub's answers must not fill a step.
-TOGETHER = 8
 # A lighter relation loss is learned from fewer of a step's facts, so that its cost follows its weight.
 FULL_RELATION_LOSS = 0.25
 
@@ -59,20 +60,6 @@ def initial_weights(
     return Weights(network, structure, torch.zeros(entities + 2 * architecture.relations))
 
 
-def shuffled(queries: Rows, rng: np.random.Generator) -> Rows:
-    """A random order in which the answers to one (entity, relation) come in runs of up to `TOGETHER`."""
-    queries = rng.permutation(queries)
-    keys = _keys(queries)
-    order = np.argsort(keys, kind="stable")
-    keys, positions = keys[order], np.arange(len(order))
-    first_of_run = positions - (positions - keys.searchsorted(keys)) % TOGETHER
-    return queries[order[np.argsort(rng.random(len(order))[first_of_run], kind="stable")]]
-
-
-def _keys(queries: Rows) -> NDArray[np.int64]:
-    return queries[:, 0].astype(np.int64) << 32 | queries[:, 1]
-
-
 def adagrad(rows: Tensor, gradient: Tensor, sums: Tensor, rate: float) -> None:
     """In place. One sum for a whole row would halve the memory, and costs a point of MRR on sparse graphs."""
     rows.addcdiv_(gradient, sums.addcmul_(gradient, gradient).sqrt(), value=-rate)
@@ -86,9 +73,12 @@ class Learner:
         triples: Rows,
         recipe: Recipe,
         cluster: Cluster,
+        spared: Rows = NO_FACTS,
         shared_layers: bool = True,
     ) -> None:
-        """Without `shared_layers`, only entities and relations learn."""
+        """`spared` triples are learned neither as true nor as false. Without `shared_layers`, only entities and
+        relations learn.
+        """
         keep_freed_memory()
         device = cluster.device
         self.recipe, self.cluster, self._shared_layers = recipe, cluster, shared_layers
@@ -97,6 +87,7 @@ class Learner:
         # The fewer facts an entity has, the more its embedding only memorises them. A flat rate that suits
         # sparse graphs costs dense ones half a point of MRR.
         self._dropout = recipe.structure_dropout / np.maximum(degrees(triples, len(weights.structure)), 1)
+        self._spared = build_edges(spared, len(weights.structure))
         network = self.embedder.network.requires_grad_(False)
         dense = [*network.alignment, network.alignment_gain, network.alignment_bias]
         dense += [network.modality_gate, network.space_gate, *network.space_norm.parameters()]
@@ -167,12 +158,12 @@ class Learner:
         and candidates, takes its share of the queries, and applies the summed gradient.
         """
         recipe, cluster, embedder = self.recipe, self.cluster, self.embedder
-        network, structure, sums = embedder.network, embedder.structure, self.sums
+        network, structure = embedder.network, embedder.structure
         negatives = rng.choice(len(structure), min(len(structure), recipe.negatives), replace=False)
         sampled = np.unique(np.concatenate([batch[:, 0], batch[:, 2], negatives]))
         own = np.array_split(batch, cluster.size)[cluster.rank]
         # Rows that differ only in their answer share one pass through the network and one row of scores.
-        _, first, asker = np.unique(_keys(own), return_index=True, return_inverse=True)
+        _, first, asker = np.unique(query_keys(own), return_index=True, return_inverse=True)
         asked, own_answers = own[first], sampled.searchsorted(own[:, 2])
         rows, relations, askers, answers = map(embedder.rows, (sampled, asked[:, 1], asker, own_answers))
         subjects = embedder.rows(sampled.searchsorted(asked[:, 0]))
@@ -190,7 +181,10 @@ class Learner:
         fused = network.fuse([part.index_select(0, subjects) for part in aligned], present, relations).embedding
         queries = network.decode(fused, relations)
 
-        loss, query_gradient, candidate_gradient = softmax_loss(queries, candidates, askers, answers, correction[rows])
+        spared = embedder.rows(sampled_answers(self._spared, asked, sampled))
+        loss, query_gradient, candidate_gradient = softmax_loss(
+            queries, candidates, askers, answers, correction[rows], spared
+        )
         relation_gradient = torch.zeros_like(network.relation)
         if recipe.relation_loss:
             stride = max(1, int(min(len(own), FULL_RELATION_LOSS / recipe.relation_loss)))
@@ -205,16 +199,20 @@ class Learner:
         network.zero_grad()
         torch.autograd.backward([queries, *tables], [query_gradient, *gradients])
 
-        with torch.no_grad():
-            assert touched.grad is not None
-            assert network.relation.grad is not None
-            gradient = touched.grad.float()
-            cluster.add_up([loss, gradient, *(p.grad for p in self._learned if p.grad is not None)])
-            for optimizer in self._optimizers:
-                optimizer.step()
-            adagrad(network.relation, network.relation.grad, sums[len(structure) :], RELATION_RATE)
-            new_rows, new_sums = structure.index_select(0, rows), sums.index_select(0, rows)
-            adagrad(new_rows, gradient, new_sums, recipe.learning_rate)
-            structure.index_copy_(0, rows, new_rows)
-            sums.index_copy_(0, rows, new_sums)
+        assert touched.grad is not None
+        self._descend(loss, rows, touched.grad.float())
         return loss
+
+    @torch.no_grad()
+    def _descend(self, loss: Tensor, rows: Tensor, gradient: Tensor) -> None:
+        """Sums the loss and gradients over the processes, and applies them. `gradient` is of the entity `rows`."""
+        relation, structure, sums = self.embedder.network.relation, self.embedder.structure, self.sums
+        assert relation.grad is not None
+        self.cluster.add_up([loss, gradient, *(p.grad for p in self._learned if p.grad is not None)])
+        for optimizer in self._optimizers:
+            optimizer.step()
+        adagrad(relation, relation.grad, sums[len(structure) :], RELATION_RATE)
+        new_rows, new_sums = structure.index_select(0, rows), sums.index_select(0, rows)
+        adagrad(new_rows, gradient, new_sums, self.recipe.learning_rate)
+        structure.index_copy_(0, rows, new_rows)
+        sums.index_copy_(0, rows, new_sums)

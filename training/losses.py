@@ -9,13 +9,17 @@ from mckgc.model.network import complex_product
 
 @torch.no_grad()
 def softmax_loss(
-    queries: Tensor, candidates: Tensor, askers: Tensor, answers: Tensor, correction: Tensor
+    queries: Tensor, candidates: Tensor, askers: Tensor, answers: Tensor, correction: Tensor, spared: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Cross-entropy summed over the (asker, answer) pairs, and its gradients for the queries and the candidates."""
+    """Cross-entropy summed over the (asker, answer) pairs, and its gradients for the queries and the candidates.
+
+    `spared` is (2, n), of queries and of candidates that are neither right nor wrong for them.
+    """
     own = askers, answers
     scores = torch.addmm(correction, queries, candidates.T)
     # An answer is a candidate for certain, so it needs no correction.
     scores[own] -= correction[answers]
+    scores[spared[0], spared[1]] = -torch.inf
     shares = scores.softmax(1)
     right = shares[own]
     ones = torch.ones_like(askers)

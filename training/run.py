@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from mckgc.training.checkpoints import Checkpoints
 from mckgc.training.cluster import Cluster
 from mckgc.training.evaluation import measure
 from mckgc.training.evidence import SideEvidence, mine, side_evidence
+from mckgc.training.fact_sets import NO_FACTS, union
 from mckgc.training.features import thumbnails
 from mckgc.training.fitting import Fitted, fit
 from mckgc.training.gates import curvatures, gates_by_relation
@@ -27,7 +29,8 @@ from mckgc.training.recipe import Recipe, choose_recipe
 from mckgc.training.reranking import FEWEST_GROUPS
 from mckgc.training.second_stage import fit_second_stage, unfitted
 from mckgc.training.settings import TrainSettings
-from mckgc.training.splits import NO_FACTS, Split, union
+from mckgc.training.splits import Split
+from mckgc.training.twins import missing_twins
 
 # A fold's model need only resemble the real one, and the last epochs and dimensions change little.
 FOLD_EPOCHS = 8
@@ -39,6 +42,13 @@ class Learned(NamedTuple):
     first: Fitted
     refit: Fitted | None
     folds: list[Fitted]
+
+
+def _renumbered(facts: Rows, relations: Rows) -> Rows:
+    """The facts of these sorted relations, each numbered by its place among them."""
+    kept: Rows = facts[np.isin(facts[:, 1], relations)]
+    kept[:, 1] = relations.searchsorted(kept[:, 1])
+    return kept
 
 
 def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
@@ -63,15 +73,13 @@ class Run:
     checkpoints: Checkpoints
     log: Log
 
-    def _learn(self, recipe: Recipe, facts: Rows, valid: Rows, stage: str) -> Fitted:
+    def _learn(self, recipe: Recipe, facts: Rows, valid: Rows, stage: str, inverses: Rows) -> Fitted:
         """Relations without a fact get their rows afterwards, so one that only the test file names changes nothing."""
-        used, compact = np.unique(facts[:, 1], return_inverse=True)
-        valid = valid[np.isin(valid[:, 1], used)]
-        facts, valid = facts.copy(), valid.copy()
-        facts[:, 1], valid[:, 1] = compact, used.searchsorted(valid[:, 1])
+        used = np.unique(facts[:, 1])
+        facts, valid, spared = (_renumbered(rows, used) for rows in (facts, valid, missing_twins(facts, inverses)))
         entities = len(self.graph.entities)
         start = initial_weights(recipe, entities, len(used), self.modalities)
-        learner = Learner(start, self.modalities, facts, recipe, self.cluster)
+        learner = Learner(start, self.modalities, facts, recipe, self.cluster, spared)
         fitted = fit(learner, facts, valid, stage, self.checkpoints, self.log.progress)
         return fitted._replace(weights=grow(fitted.weights, entities, used, len(self.graph.relations)))
 
@@ -97,13 +105,14 @@ class Run:
     def learn_embeddings(self, split: Split) -> Learned:
         """The part that every process of a cluster shares."""
         recipe = choose_recipe(self.settings, split.fit, len(self.graph.entities))
-        first, refit = self._learn(recipe, split.fit, split.valid, "Training"), None
+        learn = partial(self._learn, inverses=split.inverses)
+        first, refit = learn(recipe, split.fit, split.valid, "Training"), None
         if len(split.final) > len(split.fit):
-            refit = self._learn(replace(recipe, epochs=first.best_epoch), split.final, NO_FACTS, "Refitting")
+            refit = learn(replace(recipe, epochs=first.best_epoch), split.final, NO_FACTS, "Refitting")
         count = recipe.folds if self.settings.rerank and 2 * len(split.valid) >= FEWEST_GROUPS else 0
         epochs, dimension = min(FOLD_EPOCHS, first.best_epoch), min(FOLD_DIMENSION, recipe.dimension)
         cheaper = replace(recipe, epochs=epochs, dimension=dimension)
-        folds = [self._learn(cheaper, split.fold(n)[0], NO_FACTS, f"Fold {n + 1}") for n in range(count)]
+        folds = [learn(cheaper, split.fold(n)[0], NO_FACTS, f"Fold {n + 1}") for n in range(count)]
         return Learned(recipe, first, refit, folds)
 
     def _fold_rankers(self, folds: list[Fitted], split: Split, side: SideEvidence) -> Iterator[tuple[Ranker, Rows]]:

@@ -3,15 +3,14 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from mckgc.model.errors import DataError
 from mckgc.model.rows import Rows
-from mckgc.training.checks import CheckReport
+from mckgc.training.fact_sets import NO_FACTS, union, without
 from mckgc.training.graph import Graph
+from mckgc.training.twins import inverse_pairs, missing_twins
 
-NO_FACTS = np.empty((0, 3), np.int32)
 # A validation file with more of its rows in train than this was not made as a held-out set at all.
 MOST_CONTAMINATION = 0.5
 ENOUGH_VALID = 500
@@ -19,7 +18,6 @@ VALID_SHARE, MOST_VALID = 0.08, 8_000
 REPORT_SHARE, MOST_REPORT = 0.05, 4_000
 FOLD_SHARE = 0.16
 FEWEST_TO_SPLIT = 50
-_SLOTS = ["head", "relation", "tail"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Split:
     """Learned by the model that is served."""
     lots: NDArray[np.float64]
     """A draw from 0 to 1 for each fact of `fit`, which twins share."""
+    inverses: Rows
+    """(relation, inverse) pairs. A fold keeps them, though it has fewer twins to show for them."""
     measured_on: str
     report_after_refit: bool = False
     implied: Rows = field(default_factory=lambda: NO_FACTS)
@@ -45,25 +45,6 @@ class Split:
         """Facts to learn, about as many as in `fit`, and others to hold out, which no other fold does."""
         held_out = self.lots // FOLD_SHARE == number
         return union(self.fit[~held_out], self.valid), self.fit[held_out]
-
-
-def _table(triples: Rows) -> pl.DataFrame:
-    return pl.DataFrame(dict(zip(_SLOTS, triples.T, strict=True)))
-
-
-def among(triples: Rows, others: Rows) -> NDArray[np.bool_]:
-    found = np.zeros(len(triples), np.bool_)
-    found[_table(triples).with_row_index().join(_table(others), on=_SLOTS, how="semi")["index"].to_numpy()] = True
-    return found
-
-
-def without(triples: Rows, others: Rows) -> Rows:
-    return triples[~among(triples, others)]
-
-
-def union(*parts: Rows) -> Rows:
-    """Sorted, and each fact once."""
-    return np.ascontiguousarray(_table(np.concatenate(parts)).unique().sort(_SLOTS).to_numpy(writable=True))
 
 
 def _size(facts: int, share: float, most: int) -> int:
@@ -94,16 +75,15 @@ def _given_splits(graph: Graph, rng: np.random.Generator, all_facts: bool) -> Sp
         without(graph.test, train),
         final,
         rng.random(len(fit)),
+        inverse_pairs(train),
         measured_on,
         not all_facts,
         notes=tuple(notes),
     )
 
 
-def _one_file(graph: Graph, checks: CheckReport, rng: np.random.Generator) -> Split:
-    facts = graph.train
-    row = {id_: row for row, id_ in enumerate(graph.relations["id"])}
-    pairs = [(row[each.relation], row[each.inverse]) for each in checks.inverses]
+def _one_file(graph: Graph, rng: np.random.Generator) -> Split:
+    facts, pairs = graph.train, inverse_pairs(graph.train)
     twinned = np.isin(facts[:, 1], pairs)
     # Twins link the same two entities, so they share the lot drawn for that pair.
     ends = np.sort(facts[:, ::2], axis=1).astype(np.int64)
@@ -114,18 +94,15 @@ def _one_file(graph: Graph, checks: CheckReport, rng: np.random.Generator) -> Sp
     valid_end = round(scale * _size(len(facts), VALID_SHARE, MOST_VALID))
     report_end = valid_end + round(scale * _size(len(facts), REPORT_SHARE, MOST_REPORT))
     fit, valid = facts[lot >= report_end], facts[lot < valid_end]
-    twins = [NO_FACTS]
-    for relation, inverse in pairs:
-        twins.append(fit[fit[:, 1] == relation][:, ::-1].copy())
-        twins[-1][:, 1] = inverse
-    implied = rng.permutation(without(union(*twins), facts))[: len(valid) // 10]
+    implied = rng.permutation(without(missing_twins(fit, pairs), facts))[: len(valid) // 10]
     report = facts[(lot >= valid_end) & (lot < report_end)]
     lots = (lot[lot >= report_end] - report_end) / (len(units) - report_end)
-    return Split(fit, valid, report, facts, lots, "held-out facts, before the refit on all facts", implied=implied)
+    measured_on = "held-out facts, before the refit on all facts"
+    return Split(fit, valid, report, facts, lots, pairs, measured_on, implied=implied)
 
 
-def split_facts(graph: Graph, checks: CheckReport, seed: int, all_facts: bool) -> Split:
+def split_facts(graph: Graph, seed: int, all_facts: bool) -> Split:
     if not len(graph.train):
         raise DataError("the graph has no training facts")
     rng = np.random.default_rng(seed)
-    return _given_splits(graph, rng, all_facts) if graph.has_splits else _one_file(graph, checks, rng)
+    return _given_splits(graph, rng, all_facts) if graph.has_splits else _one_file(graph, rng)

@@ -76,7 +76,7 @@ def train(
         log.say(f"{checks.entities:,} entities, {checks.relations:,} relations, {checks.triples:,} facts")
         for warning in checks.warnings:
             log.say(f"Warning: {warning}")
-        split = split_facts(graph, checks, settings.seed, settings.all_facts)
+        split = split_facts(graph, settings.seed, settings.all_facts)
         log.note(*split.notes)
         modalities = cluster.by_leader(lambda: _encode(graph, settings, cluster.device, log))
         features = (np.ascontiguousarray(each.vectors).data for each in modalities.values())

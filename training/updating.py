@@ -23,6 +23,7 @@ from mckgc.model.trained import TrainedModel
 from mckgc.training.cluster import Cluster
 from mckgc.training.evaluation import translate
 from mckgc.training.evidence import SideEvidence, mine, similar_links, word_evidence
+from mckgc.training.fact_sets import NO_FACTS, among, union, without
 from mckgc.training.features import encode_modality, thumbnails
 from mckgc.training.fitting import for_bundle
 from mckgc.training.graph import Graph, GraphSource
@@ -35,8 +36,8 @@ from mckgc.training.reading.builder import GraphBuilder
 from mckgc.training.recipe import choose_recipe
 from mckgc.training.report import render_report
 from mckgc.training.settings import ADJUSTABLE, load_settings
-from mckgc.training.splits import NO_FACTS, among, union, without
 from mckgc.training.summary import Summary
+from mckgc.training.twins import inverse_pairs, missing_twins
 
 EPOCHS = 5
 # Old facts rehearsed for each new one, so that the entities they share do not forget them.
@@ -199,9 +200,8 @@ def update(
 
     old = Weights(model.network, torch.from_numpy(model.structure).float(), torch.from_numpy(model.squared_gradients))
     start = grow(old, len(entities), np.arange(len(model.relations)), len(relations))
-    learner = Learner(
-        start, modalities, triples, choose_recipe(settings, triples, len(entities)), Cluster(device), False
-    )
+    recipe, spared = choose_recipe(settings, triples, len(entities)), missing_twins(triples, inverse_pairs(triples))
+    learner = Learner(start, modalities, triples, recipe, Cluster(device), spared, shared_layers=False)
     _learn(learner, added, kept, dropped, log)
     weights = for_bundle(learner.weights())
 

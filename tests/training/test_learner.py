@@ -1,6 +1,4 @@
 import copy
-from collections import Counter
-from itertools import groupby
 
 import numpy as np
 import pytest
@@ -9,7 +7,7 @@ from torch.nn.functional import cross_entropy
 
 from mckgc.model.rows import both_directions
 from mckgc.training.cluster import Cluster
-from mckgc.training.learner import TOGETHER, Learner, adagrad, initial_weights, shuffled
+from mckgc.training.learner import Learner, adagrad, initial_weights
 from mckgc.training.losses import softmax_loss
 from mckgc.training.recipe import choose_recipe
 from mckgc.training.settings import TrainSettings
@@ -20,13 +18,14 @@ from mckgc.training.settings import TrainSettings
 def test_a_step_follows_the_gradient_of_the_plain_loss(relation_loss, stride, dtype, tolerance):
     rng = np.random.default_rng(0)
     triples = np.unique(rng.integers(0, (8, 2, 8), (40, 3), np.int32), axis=0)
+    triples, spared = np.split(rng.permutation(triples), [-6])
     # BatchNorm sees a query once, however many answers it has, so the gates are off.
     settings = TrainSettings(dimension=4, gates=False, n3=0.3, relation_loss=relation_loss)
     recipe, batch = choose_recipe(settings, triples, 8), rng.permutation(both_directions(triples))
     start = initial_weights(recipe, 8, 2, {})
     start.structure.mul_(500)
     network, structure = copy.deepcopy(start.network), start.structure.clone().requires_grad_()
-    learner = Learner(start, {}, triples, recipe, Cluster(torch.device("cpu")))
+    learner = Learner(start, {}, triples, recipe, Cluster(torch.device("cpu")), spared)
     learner.embedder.dtype = dtype
     found = learner.step(batch, torch.zeros(8, dtype=dtype), rng)
 
@@ -35,7 +34,10 @@ def test_a_step_follows_the_gradient_of_the_plain_loss(relation_loss, stride, dt
     heads, tails, table, entities = (
         torch.complex(*each.chunk(2, 1)) for each in (fused, structure[answers], network.relation, structure)
     )
-    loss = cross_entropy((heads * table[relations] @ entities.conj().T).real, answers, reduction="sum")
+    left_out = torch.zeros(8, 4, 8)
+    left_out[tuple(both_directions(spared).T)] = -torch.inf
+    scores = (heads * table[relations] @ entities.conj().T).real + left_out[subjects, relations]
+    loss = cross_entropy(scores, answers, reduction="sum")
     n3 = sum(each.abs().pow(3).sum() for each in (heads, tails, table[relations]))
     logits = (entities[subjects] * tails.conj() @ table.T).real
     of_relations = stride * cross_entropy(logits[::stride], relations[::stride], reduction="sum")
@@ -56,18 +58,8 @@ def test_only_candidates_that_are_not_a_querys_answers_are_corrected():
     is_answer = torch.zeros(3, 9).index_put((askers, answers), torch.ones(5))
     loss = cross_entropy((queries @ candidates.T + correction * (1 - is_answer))[askers], answers, reduction="sum")
     expected = loss, *torch.autograd.grad(loss, [queries, candidates])
-    torch.testing.assert_close(softmax_loss(queries, candidates, askers, answers, correction), expected)
-
-
-def test_an_epoch_has_every_row_once_and_a_querys_answers_in_short_runs():
-    hub = [(0, 0, answer) for answer in range(20 * TOGETHER)]
-    queries = np.array(hub + [(subject, 1, answer) for subject in range(2000) for answer in range(2)], np.int32)
-    order = shuffled(queries, np.random.default_rng(0)).tolist()
-    assert sorted(order) == sorted(queries.tolist())
-    runs = [(key, len(list(rows))) for key, rows in groupby(order, lambda row: row[:2])]
-    assert Counter(size for key, size in runs if key == [0, 0]) == {TOGETHER: 20}
-    assert Counter(size for key, size in runs if key != [0, 0]) == {2: 2000}
-    assert runs != sorted(runs)
+    none_spared = torch.empty(2, 0, dtype=torch.int64)
+    torch.testing.assert_close(softmax_loss(queries, candidates, askers, answers, correction, none_spared), expected)
 
 
 def test_adagrad_equals_torchs():

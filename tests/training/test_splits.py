@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from graphs import world
 
-from mckgc.training.checks import check_graph
+from mckgc.training.fact_sets import union
 from mckgc.training.reading import read_graph
-from mckgc.training.splits import split_facts, union
+from mckgc.training.splits import split_facts
 
 
 def as_set(triples):
@@ -14,7 +14,7 @@ def as_set(triples):
 
 
 def split(graph, seed=0):
-    return split_facts(graph, check_graph(graph), seed, all_facts=False)
+    return split_facts(graph, seed, all_facts=False)
 
 
 @pytest.mark.parametrize("seed", range(3))
