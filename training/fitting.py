@@ -37,12 +37,18 @@ class Fitted(NamedTuple):
 
 
 def validator(learner: Learner, fit: Rows, valid: Rows) -> Callable[[Weights], float]:
-    """The filtered MRR of a fixed sample of validation queries, by the embedding score."""
+    """The filtered MRR of a fixed sample of validation queries, by the embedding score.
+
+    Spared triples are filtered too: their order among themselves is chance, which would stop a run at random.
+    """
     entities = len(learner.embedder.structure)
     count = int(np.clip(VALIDATED_SCORES // entities, 1000, VALIDATED_QUERIES))
     queries = np.random.default_rng(0).permutation(both_directions(valid))[:count]
     true_facts = build_edges(np.concatenate([fit, valid]), entities)
-    hidden = [answers(true_facts, subject, relation) for subject, relation, _ in queries.tolist()]
+    hidden = [
+        np.union1d(answers(true_facts, subject, relation), answers(learner.spared, subject, relation))
+        for subject, relation, _ in queries.tolist()
+    ]
 
     def mrr(weights: Weights) -> float:
         embedder = copy.copy(learner.embedder)

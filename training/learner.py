@@ -87,7 +87,7 @@ class Learner:
         # The fewer facts an entity has, the more its embedding only memorises them. A flat rate that suits
         # sparse graphs costs dense ones half a point of MRR.
         self._dropout = recipe.structure_dropout / np.maximum(degrees(triples, len(weights.structure)), 1)
-        self._spared = build_edges(spared, len(weights.structure))
+        self.spared = build_edges(spared, len(weights.structure))
         network = self.embedder.network.requires_grad_(False)
         dense = [*network.alignment, network.alignment_gain, network.alignment_bias]
         dense += [network.modality_gate, network.space_gate, *network.space_norm.parameters()]
@@ -181,7 +181,7 @@ class Learner:
         fused = network.fuse([part.index_select(0, subjects) for part in aligned], present, relations).embedding
         queries = network.decode(fused, relations)
 
-        spared = embedder.rows(sampled_answers(self._spared, asked, sampled))
+        spared = embedder.rows(sampled_answers(self.spared, asked, sampled))
         loss, query_gradient, candidate_gradient = softmax_loss(
             queries, candidates, askers, answers, correction[rows], spared
         )

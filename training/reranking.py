@@ -8,12 +8,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mckgc.model.evidence.features import BY_RULES, EMBEDDING, FEATURES
+from mckgc.model.facts import answers, build_edges
 from mckgc.model.hardware import fast_dtype
 from mckgc.model.ranking import Ranker
 from mckgc.model.reranker import Reranker
 from mckgc.model.rows import Floats, Rows, are_in
 from mckgc.training.evaluation import distinct_queries
+from mckgc.training.fact_sets import without
 from mckgc.training.threads import in_threads
+from mckgc.training.twins import missing_twins
 
 FOLDS = 4
 HIDDEN = (64, 16)
@@ -31,6 +34,8 @@ RANK_WEIGHT = 12.0
 RANK_MARGIN = 1.0
 FEWEST_GROUPS = 100
 PADDING = -1e4
+# A missing twin that is not held out is mostly true all the same. It counts as a rival at this much less log-odds.
+TWIN_DISCOUNT = 2.0
 
 
 class Groups(NamedTuple):
@@ -43,6 +48,8 @@ class Groups(NamedTuple):
     lengths: Rows
     right: NDArray[np.bool_]
     """(groups, length)"""
+    doubtful: NDArray[np.bool_]
+    """(groups, length): missing twins of the model's facts that are not among the right."""
     missed: Rows
     """How many of each query's held-out answers are not on its shortlist."""
 
@@ -55,16 +62,19 @@ class FittedReranker(NamedTuple):
     """In MRR over the embedding's order, by those scores."""
 
 
-def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
+def collect_groups(ranker: Ranker, held_out: Rows, inverses: Rows) -> Groups:
     """Nothing but the model shapes a shortlist; the held-out facts only label it."""
     most, longest = 2 * len(held_out), ranker.depth + BY_RULES
-    features, right = np.zeros((most, longest, FEATURES), np.float16), np.zeros((most, longest), np.bool_)
+    features = np.zeros((most, longest, FEATURES), np.float16)
+    right, doubtful = np.zeros((2, most, longest), np.bool_)
+    twins = build_edges(without(missing_twins(ranker.model.triples, inverses), held_out), len(ranker.embeddings))
     asked: list[tuple[int, int]] = []
     lengths, missed = [], []
     batches = distinct_queries(ranker, held_out, True)
-    for questions, answers, shortlists in in_threads(lambda batch: (*batch, ranker.shortlists(batch[0])), batches):
-        for question, own, (rows, values) in zip(questions, answers, shortlists, strict=True):
+    for questions, labels, shortlists in in_threads(lambda batch: (*batch, ranker.shortlists(batch[0])), batches):
+        for question, own, (rows, values) in zip(questions, labels, shortlists, strict=True):
             features[len(asked), : len(rows)], right[len(asked), : len(rows)] = values, are_in(rows, own)
+            doubtful[len(asked), : len(rows)] = are_in(rows, answers(twins, question.subject.row, question.relation))
             lengths.append(len(rows))
             missed.append(len(own) - right[len(asked)].sum())
             asked.append((question.subject.row, question.relation))
@@ -75,6 +85,7 @@ def collect_groups(ranker: Ranker, held_out: Rows) -> Groups:
         features[: len(asked)],
         np.array(lengths, np.int32),
         right[: len(asked)],
+        doubtful[: len(asked)],
         np.array(missed, np.int32),
     )
 
@@ -140,7 +151,7 @@ class _Folds(nn.Module):
 def _mrr(scores: Floats, groups: Groups) -> float:
     """Filtered, and counting an answer that is off the list as zero."""
     group, place = np.nonzero(groups.right)
-    wrong = ~groups.right & (np.arange(scores.shape[1]) < groups.lengths[:, None])
+    wrong = ~groups.right & ~groups.doubtful & (np.arange(scores.shape[1]) < groups.lengths[:, None])
     ranks = 1 + ((scores[group] >= scores[group, place, None]) & wrong[group]).sum(1)
     return float((1 / ranks).sum() / (len(group) + groups.missed.sum()))
 
@@ -168,6 +179,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     for part, standardised in zip(raw.split(256), features.split(256), strict=True):
         standardised.copy_((part - mean) / spread)
     padding = torch.where(real, 0, PADDING).to(device)
+    discount = TWIN_DISCOUNT * torch.from_numpy(groups.doubtful).to(device)
     # The last column stands for everything off the list, at a score of zero.
     counts = torch.from_numpy(np.column_stack([groups.right, groups.missed])).float().to(device)
     relation = torch.from_numpy(groups.relations).to(device, torch.int64)
@@ -198,7 +210,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
         return scores
 
     for batch in trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1):
-        loss = _loss(scored(batch), counts[batch]) / BATCH
+        loss = _loss(scored(batch) - discount[batch], counts[batch]) / BATCH
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()

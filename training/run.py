@@ -129,7 +129,7 @@ class Run:
         side = side_evidence(graph.entities, len(graph.relations), self.modalities, use_words, device)
         model = self._assemble(learned.first.weights, split.fit, side)
         held_out, folds = union(split.valid, split.implied), self._fold_rankers(learned.folds, split, side)
-        stage = fit_second_stage(Ranker(model, device), held_out, folds, settings.rerank, settings.seed)
+        stage = fit_second_stage(Ranker(model, device), held_out, folds, split.inverses, settings.rerank, settings.seed)
         self.log.note(*stage.notes)
 
         def finished(model: TrainedModel) -> Ranker:

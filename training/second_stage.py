@@ -33,7 +33,7 @@ def _thinned(facts: Rows) -> Rows:
 
 
 def fit_second_stage(
-    ranker: Ranker, held_out: Rows, folds: Iterable[tuple[Ranker, Rows]], rerank: bool, seed: int
+    ranker: Ranker, held_out: Rows, folds: Iterable[tuple[Ranker, Rows]], inverses: Rows, rerank: bool, seed: int
 ) -> SecondStage:
     """`ranker`'s model must not have learned `held_out`, nor a fold's model the facts beside it."""
     if not len(held_out):
@@ -45,11 +45,11 @@ def fit_second_stage(
     )
     if not rerank:
         return SecondStage(None, calibrations, [])
-    groups = collect_groups(ranker, held_out)
+    groups = collect_groups(ranker, held_out, inverses)
     if len(groups.subjects) < FEWEST_GROUPS:
         note = f"The second stage is left out: {len(groups.subjects)} held-out queries are too few to fit it."
         return SecondStage(None, calibrations, [note])
-    more = (collect_groups(other, _thinned(facts)) for other, facts in folds)
+    more = (collect_groups(other, _thinned(facts), inverses) for other, facts in folds)
     pooled = Groups(*map(np.concatenate, zip(groups, *more, strict=True)))
     reranker, scores, gain = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device)
     change = f"it changes MRR on held-out queries by {100 * gain:+.1f} points"

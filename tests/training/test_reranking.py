@@ -28,5 +28,23 @@ def test_the_gain_is_measured_on_queries_that_were_not_fitted(informative):
     right = np.arange(LONGEST) == rng.geometric(0.3, (count, 1)) - 1
     features[:, :, -1] += 4 * right * informative
     zeros = np.zeros(count, np.int32)
-    gain = fit_reranker(Groups(zeros, zeros, features, zeros + LONGEST, right, zeros), 1, 0, torch.device("cpu")).gain
+    groups = Groups(zeros, zeros, features, zeros + LONGEST, right, np.zeros_like(right), zeros)
+    gain = fit_reranker(groups, 1, 0, torch.device("cpu")).gain
     assert gain > 0.3 if informative else gain < 0.01
+
+
+def test_a_twin_that_is_seldom_held_out_still_comes_first():
+    rng, count = np.random.default_rng(0), 400
+    features = np.zeros((count, LONGEST, FEATURES), np.float16)
+    features[:, :, EMBEDDING + 1] = -0.3 * np.arange(LONGEST)
+    twin = np.tile(np.arange(LONGEST) == 1, (count, 1))
+    features[:, :, -1] = twin
+    right = np.arange(LONGEST) == (rng.random((count, 1)) < 0.35)
+    zeros = np.zeros(count, np.int32)
+
+    def first(doubtful):
+        groups = Groups(zeros, zeros, features, zeros + LONGEST, right, doubtful, zeros)
+        return set(fit_reranker(groups, 1, 0, torch.device("cpu")).scores.argmax(1).tolist())
+
+    assert first(np.zeros_like(right)) == {0}
+    assert first(twin & ~right) == {1}
