@@ -18,7 +18,7 @@ from mckgc.model.rows import Rows, degrees
 from mckgc.training.batches import query_keys, sampled_answers, shuffled
 from mckgc.training.cluster import Cluster
 from mckgc.training.fact_sets import NO_FACTS
-from mckgc.training.losses import add_n3_gradient, add_relation_gradient, softmax_loss
+from mckgc.training.losses import add_n3_gradient, add_relation_gradient, blockwise_loss
 from mckgc.training.recipe import Recipe
 
 INITIAL_SCALE = 1e-3
@@ -182,7 +182,7 @@ class Learner:
         queries = network.decode(fused, relations)
 
         spared = embedder.rows(sampled_answers(self.spared, asked, sampled))
-        loss, query_gradient, candidate_gradient = softmax_loss(
+        loss, query_gradient, candidate_gradient = blockwise_loss(
             queries, candidates, askers, answers, correction[rows], spared
         )
         relation_gradient = torch.zeros_like(network.relation)

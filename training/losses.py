@@ -6,6 +6,9 @@ from torch.nn import functional
 
 from mckgc.model.network import complex_product
 
+# A wide model is learned as several of about this many complex dimensions, whose errors partly cancel.
+BLOCK_DIMENSIONS = 192
+
 
 @torch.no_grad()
 def softmax_loss(
@@ -26,6 +29,24 @@ def softmax_loss(
     counts = ones.new_zeros(len(queries)).index_add_(0, askers, ones)
     shares.mul_(counts.to(shares.dtype)[:, None]).index_put_(own, -ones.to(shares.dtype), accumulate=True)
     return -right.float().clamp_min(1e-30).log().sum(), shares @ candidates, shares.T @ queries
+
+
+@torch.no_grad()
+def blockwise_loss(queries: Tensor, candidates: Tensor, *labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean of `softmax_loss` over blocks of dimensions, each scaled to stand for the whole inner product."""
+    count = queries.shape[1] // (2 * BLOCK_DIMENSIONS)
+    if count < 2:
+        return softmax_loss(queries, candidates, *labels)
+    query_gradient, candidate_gradient = torch.empty_like(queries), torch.empty_like(candidates)
+    total = queries.new_zeros((), dtype=torch.float32)
+    tables = queries * count, candidates, query_gradient, candidate_gradient
+    blocks = (table.unflatten(1, (2, -1)).tensor_split(count, 2) for table in tables)
+    for query_block, candidate_block, query_out, candidate_out in zip(*blocks, strict=True):
+        loss, of_queries, of_candidates = softmax_loss(query_block.flatten(1), candidate_block.flatten(1), *labels)
+        total += loss
+        query_out.copy_(of_queries.view_as(query_out))
+        candidate_out.copy_(of_candidates.view_as(candidate_out))
+    return total / count, query_gradient, candidate_gradient.div_(count)
 
 
 @torch.no_grad()

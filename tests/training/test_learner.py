@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 from mckgc.model.rows import both_directions
 from mckgc.training.cluster import Cluster
 from mckgc.training.learner import Learner, adagrad, initial_weights
-from mckgc.training.losses import softmax_loss
+from mckgc.training.losses import BLOCK_DIMENSIONS, blockwise_loss, softmax_loss
 from mckgc.training.recipe import choose_recipe
 from mckgc.training.settings import TrainSettings
 
@@ -60,6 +60,21 @@ def test_only_candidates_that_are_not_a_querys_answers_are_corrected():
     expected = loss, *torch.autograd.grad(loss, [queries, candidates])
     none_spared = torch.empty(2, 0, dtype=torch.int64)
     torch.testing.assert_close(softmax_loss(queries, candidates, askers, answers, correction, none_spared), expected)
+
+
+@pytest.mark.parametrize(("count", "spare_dimensions"), [(1, 0), (1, BLOCK_DIMENSIONS - 1), (2, 0), (3, 2)])
+def test_each_block_of_a_wide_model_has_a_loss_of_its_own(count, spare_dimensions):
+    generator, dimension = torch.Generator().manual_seed(0), count * BLOCK_DIMENSIONS + spare_dimensions
+    queries, candidates = (
+        torch.randn(rows, 2 * dimension, generator=generator).div_(5).requires_grad_() for rows in (3, 9)
+    )
+    askers, answers = torch.tensor([0, 1, 1, 2]), torch.tensor([4, 0, 4, 8])
+    products = (queries[:, None] * candidates).unflatten(2, (2, -1)).sum(2)[askers]
+    blocks = products.tensor_split(count, 2)
+    loss = sum(cross_entropy(count * block.sum(2), answers, reduction="sum") for block in blocks) / count
+    expected = loss, *torch.autograd.grad(loss, [queries, candidates])
+    labels = askers, answers, torch.zeros(9), torch.empty(2, 0, dtype=torch.int64)
+    torch.testing.assert_close(blockwise_loss(queries, candidates, *labels), expected)
 
 
 def test_adagrad_equals_torchs():
