@@ -22,7 +22,8 @@ FOLDS = 4
 HIDDEN = (64, 16)
 EPOCHS = 15
 MOST_STEPS = 6000
-# Queries with several answers each go on teaching for longer: the steps are multiplied by their number, up to this.
+# Queries with several answers each teach more. Their mean number, up to this, multiplies the steps, and its square
+# divides the weight decay.
 MOST_ANSWERS = 3
 BATCH = 64
 RATE = 6e-3
@@ -192,11 +193,12 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     size = len(order) // FOLDS
     trained_on = torch.stack([order[: FOLDS * size].roll(-size * (fold + 1))[:-size] for fold in range(FOLDS)])
     steps = min(MOST_STEPS, max(100, EPOCHS * trained_on.shape[1] // BATCH))
-    steps *= min(MOST_ANSWERS, int(counts.sum()) // len(counts))
+    answers_each = min(MOST_ANSWERS, int(counts.sum()) // len(counts))
+    steps *= answers_each
     others = [parameter for parameter in model.parameters() if parameter is not model.relation_bias]
     decays = [
-        {"params": others, "weight_decay": WEIGHT_DECAY},
-        {"params": [model.relation_bias], "weight_decay": RELATION_DECAY},
+        {"params": others, "weight_decay": WEIGHT_DECAY / answers_each**2},
+        {"params": [model.relation_bias], "weight_decay": RELATION_DECAY / answers_each**2},
     ]
     optimizer = torch.optim.AdamW(decays, RATE, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False)
