@@ -1,6 +1,7 @@
 """Which device and which number formats this machine is fast at."""
 
 import ctypes
+import os
 import platform
 
 import torch
@@ -8,6 +9,7 @@ import torch
 from mckgc.model.errors import SettingsError
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+CACHED_KERNELS = 64
 
 
 def choose_device(name: str) -> torch.device:
@@ -39,3 +41,12 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
+def cache_few_kernels() -> None:
+    """oneDNN and torch each keep the kernels of 1,024 shapes of product, and a training step seldom repeats a shape.
+
+    Those kernels take over a gigabyte. The limits are read once, at the process's first such product.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, str(CACHED_KERNELS))

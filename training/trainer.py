@@ -11,7 +11,7 @@ import torch
 
 from mckgc.model.bundle import write_bundle
 from mckgc.model.errors import DataError
-from mckgc.model.hardware import choose_device
+from mckgc.model.hardware import cache_few_kernels, choose_device
 from mckgc.model.manifest import check_destination
 from mckgc.model.modality import EncoderRef, Modality, ModalityName
 from mckgc.training.checkpoints import Checkpoints, fingerprint
@@ -63,6 +63,7 @@ def train(
 ) -> Summary:
     """Trains on `data` and writes the bundle `out`. The keywords are `TrainSettings`, and win over `config`."""
     started, out = time.monotonic(), Path(out)
+    cache_few_kernels()
     with join_cluster(choose_device(load_settings(config, overrides).device)) as cluster:
         interrupted = cluster.by_leader(Checkpoints(out, 0).settings) if resume else None
         settings = cluster.by_leader(lambda: load_settings(config, overrides, json.loads(interrupted or "{}")))
