@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from mckgc.model.calibration import Calibrations
 from mckgc.model.errors import BundleError
+from mckgc.model.evidence.features import FEATURES
 from mckgc.model.evidence.rules import Rules
 from mckgc.model.evidence.tables import Directions, Mined, Profile
 from mckgc.model.evidence.words import Lexicon, WordSets
@@ -97,7 +98,15 @@ def write_bundle(out: Path, model: TrainedModel, summary_json: str, report_html:
     return manifest.version
 
 
-def _read_model(folder: Path) -> TrainedModel:
+def _read_reranker(ranking: Arrays, format_version: int) -> Reranker | None:
+    if "reranker.input_weight" not in ranking:
+        return None
+    reranker = pick(Reranker, "reranker", ranking)
+    # Format 1 has no weights for the gaps.
+    return reranker.with_features(FEATURES) if format_version == 1 else reranker
+
+
+def _read_model(folder: Path, format_version: int) -> TrainedModel:
     description = _Description.model_validate_json((folder / "model.json").read_bytes())
     network = Network(description.architecture).eval().requires_grad_(False)
     weights = map_arrays(folder / "network.safetensors")
@@ -124,7 +133,7 @@ def _read_model(folder: Path) -> TrainedModel:
             pick(Directions, "surroundings", graph),
             pick(Directions, "kinship", graph),
         ),
-        reranker=pick(Reranker, "reranker", ranking) if "reranker.input_weight" in ranking else None,
+        reranker=_read_reranker(ranking, format_version),
         calibrations=pick(Calibrations, "calibration", ranking),
     )
 
@@ -136,7 +145,8 @@ def read_bundle(path: str | Path) -> Bundle:
         for name in _FILES:
             if checksum(folder / name) != manifest.checksums.get(name):
                 raise BundleError(f"{folder / name} is damaged, or belongs to another bundle: its checksum differs")
-        bundle = Bundle(_read_model(folder), manifest.version, json.loads((folder / SUMMARY).read_bytes()))
+        model = _read_model(folder, manifest.format_version)
+        bundle = Bundle(model, manifest.version, json.loads((folder / SUMMARY).read_bytes()))
     except OSError as error:
         raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None
     if read_manifest(folder) != manifest:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from mckgc.model.errors import BundleError
 
 FORMAT = "mckgc-bundle"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SUMMARY = "summary.json"
 REPORT = "report.html"

@@ -14,6 +14,7 @@ from mckgc.model.calibration import TOP, describe_query
 from mckgc.model.embedder import Embedder
 from mckgc.model.errors import BundleError
 from mckgc.model.evidence.features import BY_EMBEDDING, gather
+from mckgc.model.evidence.gaps import gaps_by_degree
 from mckgc.model.evidence.tables import Tables
 from mckgc.model.facts import answers, build_edges, relations_between
 from mckgc.model.index.choice import IndexChoice, exact_index, open_index
@@ -91,6 +92,7 @@ class Ranker:
         structure = torch.from_numpy(model.structure).to(device)
         self.embedder = Embedder(model.network, structure, model.modalities, model.triples)
         self.embeddings, self.codes, self.tables = precompute(model, self.embedder, version)
+        self.gaps = gaps_by_degree(self.tables.degree)
         self._query_vectors = QueryVectors(self.embedder)
         self.exact = exact_index(self.embeddings, self.codes, device)
         self.index = open_index(index, self.exact, self.embeddings, device, version, self._sample_searches)
@@ -148,7 +150,7 @@ class Ranker:
         subject, relation, _ = found.question
         mined = self.model.mined
         rows, features = gather(
-            self.tables, mined.rules, mined.profile, mined.kinship, mined.lexicon.weight, self.embeddings,
+            self.tables, mined.rules, mined.profile, mined.kinship, self.gaps, mined.lexicon.weight, self.embeddings,
             subject.tables, subject.own_row, subject.row, relation, found.hidden, found.hits.rows, found.vector,
             self._query_vectors.reverse(subject.embedding, relation),
         )  # fmt: skip

@@ -36,6 +36,15 @@ class Reranker(NamedTuple):
         bias, weight = np.pad(self.relation_bias, added), np.pad(self.relation_weight, added)
         return self._replace(relation_bias=bias, relation_weight=weight)
 
+    def with_features(self, features: int) -> "Reranker":
+        """The added features come last and have no weight, so no score changes."""
+        added = [len(self.input_weight)] * (features - len(self.input_weight))
+        return self._replace(
+            input_weight=np.insert(self.input_weight, added, 0, 0),
+            direct_weight=np.insert(self.direct_weight, added, 0),
+            relation_weight=np.insert(self.relation_weight, added, 0, 1),
+        )
+
 
 @cache
 def _gains() -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ is capped, so a hub costs no more than an ordinary entity.
 import numpy as np
 from numba import njit
 
+from mckgc.model.evidence.gaps import GAP_FEATURES
 from mckgc.model.evidence.rules import Kind, Paths, Rules, walk
 from mckgc.model.evidence.tables import Directions, Profile, Tables
 from mckgc.model.evidence.words import WordSets, overlap
@@ -29,7 +30,8 @@ KINSHIP = SIMILARITY + SPACES * PER_SPACE
 QUERY = KINSHIP + 2
 RELATION = QUERY + 6
 RELATION_FEATURES = 6
-FEATURES = RELATION + RELATION_FEATURES
+GAPS = RELATION + RELATION_FEATURES
+FEATURES = GAPS + GAP_FEATURES
 
 SAMPLED_EDGES = 40
 SAMPLED_ANSWERS = 8
@@ -242,8 +244,9 @@ def _spread(rows: Rows, limit: int) -> Rows:
 
 @njit(cache=True, nogil=True)
 def gather(
-    graph: Tables, rules: Rules, profile: Profile, kinship: Directions, weight: Floats, embeddings: Floats,
-    own: Tables, own_row: int, row: int, relation: int, hidden: Rows, top: Rows, vector: Floats, reverse: Floats,
+    graph: Tables, rules: Rules, profile: Profile, kinship: Directions, gaps: Floats, weight: Floats,
+    embeddings: Floats, own: Tables, own_row: int, row: int, relation: int, hidden: Rows, top: Rows, vector: Floats,
+    reverse: Floats,
 ) -> tuple[Rows, Floats]:  # fmt: skip
     """The shortlist of a query, without the sorted rows `hidden`, and its (shortlist, FEATURES) features.
 
@@ -292,4 +295,6 @@ def gather(
         out[place, QUERY + 5] = own.degree[own_row] == 0
         for column in range(RELATION_FEATURES):
             out[place, RELATION + column] = profile.statistics[relation, column]
+        for column in range(GAP_FEATURES):
+            out[place, GAPS + column] = gaps[graph.degree[rows[place]], column]
     return rows, out

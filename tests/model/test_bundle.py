@@ -11,6 +11,7 @@ from mckgc.model import Predictor
 from mckgc.model import bundle as bundles
 from mckgc.model.errors import BundleError
 from mckgc.model.manifest import FORMAT_VERSION, read_manifest
+from mckgc.training import update
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -28,6 +29,15 @@ def test_a_bundle_of_each_format_version_answers_as_it_did(version):
     assert [p.probability for p in found] == pytest.approx(
         [p["probability"] for p in expected["predictions"]], abs=1e-3
     )
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_bundle_of_each_format_version_can_be_updated(version, tmp_path):
+    (tmp_path / "more.tsv").write_text("stranger\tknows\tperson3\n")
+    update(FORMATS / str(version), tmp_path / "more.tsv", tmp_path / "updated", progress=False)
+    assert read_manifest(tmp_path / "updated").format_version == FORMAT_VERSION
+    found = Predictor.load(tmp_path / "updated").predict_tail("person3", "knows", k=3)
+    assert "stranger" in [p.id for p in found]
 
 
 def test_a_newer_format_is_refused_by_name(copy):

@@ -26,7 +26,7 @@ def test_features_equal_their_definitions(predictor, entity, name):
     [top] = ranker.exact.search(vector[None], [Search(ranker.depth, known)])
     tables = ranker.tables
     rows, values = features.gather(
-        tables, mined.rules, mined.profile, mined.kinship, mined.lexicon.weight, ranker.embeddings,
+        tables, mined.rules, mined.profile, mined.kinship, ranker.gaps, mined.lexicon.weight, ranker.embeddings,
         tables, row, row, relation, known, top.rows, vector, vector,
     )  # fmt: skip
     assert rows[: len(top.rows)].tolist() == top.rows.tolist()
@@ -39,6 +39,8 @@ def test_features_equal_their_definitions(predictor, entity, name):
     check(features.EMBEDDING, lambda c: ranker.embeddings[c] @ vector)
     check(features.ROLE, lambda c: len(linked[c]))
     check(features.ROLE + 1, lambda c: sum(directed == relation ^ 1 for directed, _ in linked[c]))
+    check(features.GAPS, lambda c: ranker.gaps[len(linked[c]), 0])
+    check(features.GAPS + 1, lambda c: ranker.gaps[len(linked[c]), 1])
     check(features.WALKS, lambda c: sum(target == c for _, target in linked[row]) / len(linked[row]))
     check(features.QUERY, lambda c: len(known))
     if all(len(linked[middle]) <= features.SAMPLED_EDGES for _, middle in linked[row]):
