@@ -124,14 +124,33 @@ def _rehearsal(old: Rows, changed: Rows, entities: int, rng: np.random.Generator
     return old[rng.choice(len(old), count, replace=False, p=weights / weights.sum())] if count else old
 
 
+def _changed_shares(kept: Rows, changed: Rows, entities: int, relations: int) -> torch.Tensor:
+    """For each entity and then each directed relation; one for a row that has no old facts."""
+    old, new = (
+        np.concatenate([degrees(facts, entities), np.bincount(facts[:, 1], minlength=relations).repeat(2)])
+        for facts in (kept, changed)
+    )
+    return torch.from_numpy((new + 1) / (old + new + 1)).float()
+
+
 def _learn(learner: Learner, added: Rows, kept: Rows, dropped: Rows, log: Log) -> None:
+    """A row learns at a pace equal to the share of its facts that changed.
+
+    The steps show it few of its old facts. At the full pace it forgets the others, which costs a dense graph four
+    points of MRR.
+    """
     recipe, entities = learner.recipe, len(learner.embedder.structure)
     rng = np.random.default_rng(recipe.seed)
     changed = np.concatenate([added, dropped])
+    shares = _changed_shares(kept, changed, entities, learner.embedder.network.architecture.relations)
+    # Adagrad divides a step by the root of these sums.
+    brakes = shares.to(learner.sums.device)[:, None] ** -2
+    learner.sums *= brakes
     with tqdm(desc="Updating", unit="query", unit_scale=True, disable=not log.progress) as bar:
         for epoch in range(1, recipe.epochs + 1 if len(changed) else 0):
             queries = both_directions(np.concatenate([added, _rehearsal(kept, changed, entities, rng)]))
             learner.run_epoch(queries, epoch, bar.update)
+    learner.sums /= brakes
 
 
 def _changes(

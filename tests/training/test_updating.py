@@ -7,7 +7,7 @@ from mckgc.model import Predictor
 from mckgc.model.bundle import read_version
 from mckgc.model.errors import DataError, SettingsError
 from mckgc.model.ranking import Question
-from mckgc.training import evaluate, update
+from mckgc.training import evaluate, train, update
 from mckgc.training.evidence import side_evidence
 
 
@@ -43,6 +43,21 @@ def test_added_facts_raise_their_embedding_scores(predictor, updated, graph_fold
     before, after = (p.score(facts, rerank=False).results for p in (predictor, Predictor.load(updated(facts))))
     assert all(each.known for each in after)
     assert np.mean([new.score > old.score for old, new in zip(before, after, strict=True)]) > 0.8
+
+
+def test_an_update_does_not_make_a_dense_graph_forget(updated, tmp_path):
+    rng, folder = np.random.default_rng(0), tmp_path / "dense"
+    taste, style = rng.normal(size=(300, 4)), rng.normal(size=(150, 4))
+    liked = np.argsort(-3 * taste @ style.T - rng.gumbel(size=(300, 150)))[:, :20]
+    facts = rng.permutation([(f"fan{fan}", "likes", f"band{band}") for fan in range(300) for band in liked[fan]])
+    folder.mkdir()
+    added, *splits = np.split(facts, [300, 600, 1600])
+    for name, rows in zip(("valid", "test", "train"), splits, strict=True):
+        write_rows(folder / f"{name}.tsv", rows.tolist())
+    train(folder, tmp_path / "old", rerank=False, dimension=64, progress=False)
+    new = updated(list(map(tuple, added.tolist())), start=tmp_path / "old")
+    write_rows(folder / "valid.tsv", [*added.tolist(), *splits[0].tolist()])
+    assert evaluate(new, folder).mrr > evaluate(tmp_path / "old", folder).mrr - 0.01
 
 
 def test_a_removed_fact_is_never_predicted_until_it_is_added_again(predictor, updated):
