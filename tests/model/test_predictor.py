@@ -102,7 +102,9 @@ def test_an_answer_depends_on_neither_its_batch_nor_its_thread(predictor):
     with ThreadPoolExecutor(4) as pool:
         alone = list(pool.map(lambda query: predictor.predict_tail(**query), queries))
     for together, own in zip(predictor.predict_batch(queries).results, alone, strict=True):
-        assert_same(together, own)
+        # A batch's products round differently in the last bit, which can swap two candidates that all but tie.
+        assert [p.score for p in together] == pytest.approx([p.score for p in own], abs=1e-4)
+        assert_same(*(sorted(answer, key=lambda p: p.id) for answer in (together, own)))
 
 
 def test_a_bad_query_in_a_batch_gets_its_own_error(predictor):
