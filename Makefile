@@ -1,12 +1,11 @@
-# `make demo` and `make test` set up everything that they need in .venv.
+# `make demo` and `make test` set up everything that they need in .venv, with the Python of .python-version.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
-
-# The folders under the names that they are imported by. mypy needs this, and so does running with no install.
-SOURCE := build/source
-LINKS := $(addprefix $(SOURCE)/mckgc/,cli model service training)
+# uv finds or fetches that Python. Where it is not installed, any Python can install it.
+OWN_UV := build/uv/bin/uv
+UV ?= $(or $(shell command -v uv),$(OWN_UV))
+INSTALL := $(UV) pip install --python $(VENV) --constraints constraints.txt --only-binary :all: --no-binary mckgc --editable
 
 .PHONY: demo test lint test-gpu
 
@@ -16,31 +15,31 @@ demo: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest $(ARGS)
 
-lint: $(VENV)/installed-dev | $(LINKS)
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	MYPYPATH=$(SOURCE) $(BIN)/mypy --package mckgc
-	PYTHONPATH=$(SOURCE) $(BIN)/lint-imports
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Installs nothing, and collects only the files that hold GPU tests: the others import the whole stack.
-GPU_PYTHON := PYTHONPATH=$(abspath $(SOURCE))$(if $(PYTHONPATH),:$(PYTHONPATH)) $(or $(wildcard $(BIN)/python),$(PYTHON))
-test-gpu: | $(LINKS)
+GPU_PYTHON := PYTHONPATH=$(abspath src)$(if $(PYTHONPATH),:$(PYTHONPATH)) $(or $(wildcard $(BIN)/python),$(PYTHON))
+test-gpu:
 	@$(GPU_PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA device')"
 	$(GPU_PYTHON) -m pytest -m gpu $$(grep -rl --include='test_*.py' 'mark\.gpu' tests)
 	$(GPU_PYTHON) -m benchmarks.gpu $(ARGS)
 
-$(BIN)/python:
-	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('Python 3.11 or later is needed: make PYTHON=python3.12')"
-	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+$(OWN_UV):
+	$(PYTHON) -m venv build/uv
+	build/uv/bin/python -m pip install --quiet --only-binary :all: --constraint constraints.txt uv
 
-$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/created: .python-version | $(filter $(OWN_UV),$(UV))
+	$(UV) venv --clear $(VENV)
+	touch $@
+
+$(VENV)/installed: pyproject.toml constraints.txt $(VENV)/created | $(filter $(OWN_UV),$(UV))
 	$(INSTALL) .
 	touch $@
 
-$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/installed-dev: pyproject.toml constraints.txt $(VENV)/created | $(filter $(OWN_UV),$(UV))
 	$(INSTALL) '.[dev,faiss-cpu]'
 	touch $@ $(VENV)/installed
-
-$(SOURCE)/mckgc/%:
-	@mkdir -p $(@D)
-	@ln -s ../../../$* $@

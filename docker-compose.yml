@@ -73,7 +73,7 @@ services:
   # docker compose run --rm example
   example:
     profiles: [example]
-    image: python:3.11-slim-bookworm
+    image: python:3.14-slim
     command: [python, /example_app.py]
     user: nobody
     environment:

@@ -25,10 +25,6 @@ for module, *arguments in (
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], env=environment, check=True)
     print()
 print("| Command | Seconds | GB |\n|---|---|---|")
-for name, arguments in {
-    "--help": [],
-    "check": [options.graph],
-    "evaluate": [options.bundle, options.graph],
-}.items():
+for name, arguments in {"--help": [], "check": [options.graph], "evaluate": [options.bundle, options.graph]}.items():
     cost = mckgc(name, *arguments)
     print(f"| `mckgc {name}` | {cost.seconds:.2f} | {cost.gigabytes:.2f} |")

@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy GRAPH... --bundles FOLDER [--seeds 0 1 2]
     python -m benchmarks.accuracy GRAPH --bundles FOLDER --ablations NAME... [flags of mckgc train]
 
-Bundles are kept in FOLDER, and one that is already there is not trained again.
+Bundles are kept in FOLDER, and one made from the same data, flags and code is not trained again.
 """
 
 import argparse
@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.runs import trained, variant
+from mckgc.training.data.splits import split_facts
 from mckgc.training.reading import read_graph
-from mckgc.training.splits import split_facts
 from mckgc.training.summary import Metrics
 
 ABLATIONS = {

@@ -21,7 +21,7 @@ from tqdm import tqdm
 from benchmarks.reading import in_new_process
 from benchmarks.traffic import sensible_queries
 from mckgc.cli.bulk import load_predictor
-from mckgc.model.queries import MAX_BATCH
+from mckgc.model.schema.requests import MAX_BATCH
 from tests.servers import running_server
 
 FORMATS = ("jsonl", "parquet", "csv")
@@ -59,7 +59,7 @@ def make_queries(bundle: Path, count: int) -> list[dict[str, str]]:
     from mckgc.model import Predictor
 
     predictor = Predictor.load(bundle, device="cpu")
-    ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
+    ids, relations = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.ids
     pairs = islice(cycle(sensible_queries(predictor.triples, count)), count)
     return [{"head": ids[head], "relation": relations[relation]} for head, relation in pairs]
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import torch
 
-from mckgc.model.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef, ModalityName
-from mckgc.training.features import encode_modality
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef, ModalityName
+from mckgc.training.encoding.encode import encode_modality
 from mckgc.training.reading import read_graph
 
 

@@ -29,11 +29,7 @@ def write_graph(folder: Path, entities: int, facts_an_entity: float = 2.0, seed:
     table = table.select(pl.format(name, column).alias(column) for column, name in names.items())
     table = table.sample(fraction=1, shuffle=True, seed=seed)
     folder.mkdir(parents=True, exist_ok=True)
-    splits = {
-        "test": table[:HELD_OUT],
-        "valid": table[HELD_OUT : 2 * HELD_OUT],
-        "train": table[2 * HELD_OUT :],
-    }
+    splits = {"test": table[:HELD_OUT], "valid": table[HELD_OUT : 2 * HELD_OUT], "train": table[2 * HELD_OUT :]}
     for name, rows in splits.items():
         rows.write_csv(folder / f"{name}.tsv", separator="\t")
     return folder

@@ -11,14 +11,14 @@ import time
 import numpy as np
 import torch
 
-from mckgc.model.hardware import choose_device
+from mckgc.model.encoders.modality import Modality
+from mckgc.model.graph.rows import both_directions
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.search import Search
-from mckgc.model.modality import Modality
-from mckgc.model.rows import both_directions
-from mckgc.training.cluster import Cluster
-from mckgc.training.learner import Learner, initial_weights
-from mckgc.training.recipe import choose_recipe
+from mckgc.model.system.hardware import choose_device
+from mckgc.training.embedding.distributed import Processes
+from mckgc.training.embedding.hyperparameters import choose_hyperparameters
+from mckgc.training.embedding.step import Learner, initial_weights
 from mckgc.training.settings import TrainSettings
 
 ENTITIES, RELATIONS, FACTS, TEXT_WIDTH = 12_842, 279, 79_222, 384
@@ -29,13 +29,13 @@ def time_training(device: torch.device, facts: int) -> tuple[float, int]:
     rng = np.random.default_rng(0)
     triples = rng.integers([ENTITIES, RELATIONS, ENTITIES], size=(facts, 3)).astype(np.int32)
     text = Modality(rng.normal(size=(ENTITIES, TEXT_WIDTH)).astype(np.float16), np.ones(ENTITIES, bool), None)
-    recipe = choose_recipe(TrainSettings(), triples, ENTITIES)
-    start = initial_weights(recipe, ENTITIES, RELATIONS, {"text": text})
-    learner = Learner(start, {"text": text}, triples, recipe, Cluster(device))
+    hyper = choose_hyperparameters(TrainSettings(), triples, ENTITIES)
+    start = initial_weights(hyper, ENTITIES, RELATIONS, {"text": text})
+    learner = Learner(start, {"text": text}, triples, hyper, Processes(device))
     started = time.perf_counter()
-    for epoch in range(1, recipe.epochs + 1):
+    for epoch in range(1, hyper.epochs + 1):
         learner.run_epoch(both_directions(triples), epoch)
-    return time.perf_counter() - started, recipe.epochs
+    return time.perf_counter() - started, hyper.epochs
 
 
 def time_search(device: torch.device, entities: int, batches: int) -> float:

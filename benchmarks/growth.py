@@ -6,7 +6,7 @@
 
 New entities are held out whole: the model has no row, text, image or fact of theirs.
 They are asked for their facts in the training split.
-Bundles are kept in FOLDER, and one that is already there is not trained again.
+Bundles are kept in FOLDER, and one made from the same data, flags and code is not trained again.
 """
 
 import argparse
@@ -21,10 +21,10 @@ import polars as pl
 
 from benchmarks.agreement import Fact, by_query, facts_of
 from benchmarks.runs import mckgc, trained, variant, write_facts
+from mckgc.cli.freshness import Freshness
 from mckgc.model import Predictor
 from mckgc.training import evaluate, train
-from mckgc.training.evaluation import translate
-from mckgc.training.graph import Graph
+from mckgc.training.data.graph import Graph, translate
 from mckgc.training.reading import read_graph
 
 HELD_OUT_SHARE = 0.05
@@ -33,15 +33,15 @@ GIVEN_FACTS = 3
 
 def model_of(graph: Graph, facts: np.ndarray, without: set[str], bundle: Path) -> Predictor:
     """Trained on `facts`, with `without` not even among its entities."""
-    if not bundle.exists():
-        entities = graph.entities.filter(~pl.col("id").is_in(without))
-        rows, valid = (translate(each, graph, entities, graph.relations) for each in (facts, graph.valid))
-        rows = rows[(rows >= 0).all(1)]
-        train(
-            replace(graph, entities=entities, train=rows, valid=valid[(valid >= 0).all(1)], test=facts[:0]),
-            bundle,
-            progress=False,
-        )
+    entities = graph.entities.filter(~pl.col("id").is_in(without))
+    rows, valid = (translate(each, graph, entities, graph.relations) for each in (facts, graph.valid))
+    rows, valid = rows[(rows >= 0).all(1)], valid[(valid >= 0).all(1)]
+    inputs = bundle.with_name(f"{bundle.name}.inputs")
+    inputs.write_bytes(entities.write_ndjson().encode() + rows.tobytes() + valid.tobytes())
+    freshness = Freshness(inputs, bundle, {}, None)
+    if not freshness.is_current():
+        train(replace(graph, entities=entities, train=rows, valid=valid, test=facts[:0]), bundle, progress=False)
+        freshness.record()
     return Predictor.load(bundle)
 
 

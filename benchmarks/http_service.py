@@ -92,7 +92,7 @@ def running_plain(bundle: Path, redis_url: str, seconds: int) -> Iterator[Target
 def named_queries(predictor: Predictor, count: int, *, of_heads: bool = False) -> list[tuple[str, str]]:
     """(entity id, relation id): the head to ask about, or with `of_heads` the tail."""
     triples = predictor.triples[:, ::-1] if of_heads else predictor.triples
-    entities, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
+    entities, relations = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.ids
     return [(entities[entity], relations[relation]) for entity, relation in sensible_queries(triples, count)]
 
 
@@ -120,16 +120,20 @@ def compare(predictor: Predictor, server: Server, plain: Target) -> list[Compari
 
 def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
     """Requests for every other route and option, to be sent with the caches off."""
-    catalog = predictor.catalog
+    vocabulary = predictor.vocabulary
     pairs, reverse = named_queries(predictor, count), named_queries(predictor, count, of_heads=True)
     step = max(1, len(predictor.triples) // count)
     facts = [
-        {"head": catalog.entity_ids[h], "relation": catalog.relation_ids[r], "tail": catalog.entity_ids[t]}
+        {
+            "head": vocabulary.entities.ids[h],
+            "relation": vocabulary.relations.ids[r],
+            "tail": vocabulary.entities.ids[t],
+        }
         for h, r, t in predictor.triples[::step].tolist()
     ]
     triples = [{"head": h, "relation": r, "tail": fact["tail"]} for (h, r), fact in zip(pairs, facts, strict=False)]
-    some_ids = catalog.entity_ids[:: max(1, len(catalog.entity_ids) // 100)][:100]
-    labels = catalog.entity_labels[:: max(1, len(catalog.entity_ids) // count)]
+    some_ids = vocabulary.entities.ids[:: max(1, len(vocabulary.entities.ids) // 100)][:100]
+    labels = vocabulary.entities.labels[:: max(1, len(vocabulary.entities.ids) // count)]
 
     def tails(**options: object) -> list[str]:
         return [post("/predict/tail", head=head, relation=relation, **options) for head, relation in pairs]
@@ -152,11 +156,7 @@ def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
         "`candidates` of 100": tails(candidates=some_ids),
         "`exclude` of 100": tails(exclude=some_ids),
         "A new entity, from a fact": [
-            post(
-                "/predict/tail",
-                head={"facts": [{"relation": fact["relation"], "tail": fact["tail"]}]},
-                relation=r,
-            )
+            post("/predict/tail", head={"facts": [{"relation": fact["relation"], "tail": fact["tail"]}]}, relation=r)
             for fact, (_, r) in zip(facts, pairs, strict=False)
         ],
         "Neighbours by embedding": of_entities("/neighbors?id={id}"),
@@ -166,8 +166,8 @@ def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
         "`/relations`": [get("/relations")],
         "`/gates`": of_entities("/gates?id={id}&relation={relation}"),
     }
-    if catalog.types:
-        cases["`types`"] = tails(types=catalog.types[:1])
+    if vocabulary.types:
+        cases["`types`"] = tails(types=vocabulary.types[:1])
     return cases
 
 

@@ -28,10 +28,11 @@ class TailQuery(BaseModel):
 
 def create_app(bundle: Path, redis_url: str) -> FastAPI:
     predictor = Predictor.load(bundle, device="cpu")
-    version, vectors, relations = predictor.version, predictor.embeddings, predictor.relation_embeddings
-    ids, labels = predictor.catalog.entity_ids, predictor.catalog.entity_labels
+    version, vectors = predictor.version, predictor.embeddings
+    relations = predictor.ranker.model.network.relation.numpy()
+    ids, labels = predictor.vocabulary.entities.ids, predictor.vocabulary.entities.labels
     entity_rows = {entity_id: row for row, entity_id in enumerate(ids)}
-    relation_rows = {relation_id: row for row, relation_id in enumerate(predictor.catalog.relation_ids)}
+    relation_rows = {relation_id: row for row, relation_id in enumerate(predictor.vocabulary.relations.ids)}
     known_tails: dict[tuple[int, int], set[int]] = {}
     for head, relation, tail in zip(*predictor.triples.T.tolist(), strict=True):
         known_tails.setdefault((head, relation), set()).add(tail)

@@ -22,13 +22,13 @@ from pykeen.triples import TriplesFactory
 
 from benchmarks.traffic import sensible_queries
 from mckgc.model import Predictor
-from mckgc.model.rows import Rows, both_directions
-from mckgc.training.cluster import Cluster
+from mckgc.model.graph.rows import Rows, both_directions
+from mckgc.training.data.graph import Graph
+from mckgc.training.embedding.distributed import Processes
+from mckgc.training.embedding.hyperparameters import choose_hyperparameters
+from mckgc.training.embedding.step import Learner, initial_weights
 from mckgc.training.evaluation import measure
-from mckgc.training.graph import Graph
-from mckgc.training.learner import Learner, initial_weights
 from mckgc.training.reading import read_graph
-from mckgc.training.recipe import choose_recipe
 from mckgc.training.settings import TrainSettings
 
 TRAINED_FACTS = 3_000
@@ -54,9 +54,9 @@ def complex_like(predictor: Predictor, triples: TriplesFactory) -> ComplEx:
 def training(graph: Graph, predictor: Predictor) -> tuple[float, float]:
     """Queries a second. PyKEEN merges the facts of one query, and is credited with all of them."""
     modalities, entities = predictor.ranker.model.modalities, len(graph.entities)
-    recipe = choose_recipe(TrainSettings(), graph.train, entities)
-    start = initial_weights(recipe, entities, len(graph.relations), modalities)
-    learner = Learner(start, modalities, graph.train, recipe, Cluster(torch.device("cpu")))
+    hyper = choose_hyperparameters(TrainSettings(), graph.train, entities)
+    start = initial_weights(hyper, entities, len(graph.relations), modalities)
+    learner = Learner(start, modalities, graph.train, hyper, Processes(torch.device("cpu")))
     queries = both_directions(graph.train)
     learner.run_epoch(queries[:5000], 1)
     ours = len(queries) / seconds(lambda: learner.run_epoch(queries, 2))
@@ -115,11 +115,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.getLogger("pykeen").setLevel(logging.ERROR)
     graph, predictor = read_graph(options.graph), Predictor.load(options.bundle, "cpu")
     print("| Queries a second | Ours | PyKEEN | Ratio |\n|---|---|---|---|")
-    cases = {
-        "`predict_tail`, default": prediction,
-        "Evaluation, `--no-rerank`": evaluation,
-        "Training": training,
-    }
+    cases = {"`predict_tail`, default": prediction, "Evaluation, `--no-rerank`": evaluation, "Training": training}
     for case, compare in cases.items():
         ours, theirs = compare(graph, predictor)
         print(f"| {case} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.1f}x |", flush=True)

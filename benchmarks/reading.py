@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,6 @@ from mckgc.training.checks import check_graph
 from mckgc.training.reading import read_graph
 
 FORMATS = ("tsv", "tsv.gz", "csv", "parquet", "jsonl", "nt")
-Result = TypeVar("Result")
 
 
 def write_triples(path: Path, count: int) -> None:
@@ -67,7 +66,7 @@ def measure(path: Path) -> str:
     )
 
 
-def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
+def in_new_process[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """So that each peak of memory is the measured run's own."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(function, arguments)

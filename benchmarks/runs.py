@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from mckgc.model.rows import Rows
-from mckgc.training.graph import Graph
+from mckgc.cli.freshness import Freshness
+from mckgc.model.graph.rows import Rows
+from mckgc.training.data.graph import Graph
 from mckgc.training.summary import Summary
 
 
@@ -34,10 +35,12 @@ def summary_of(bundle: Path) -> Summary:
 
 
 def trained(graph: Path, bundle: Path, *flags: object) -> tuple[Summary, Cost]:
-    """A bundle that an earlier run left is used as it is, so that a long table can be made in parts."""
+    """An earlier run's bundle is kept if its data, flags and code are the same, so a table can be made in parts."""
     record = bundle.with_name(f"{bundle.name}.cost")
-    if not record.exists():
+    freshness = Freshness(graph, bundle, {"flags": list(map(str, flags))}, None)
+    if not (record.exists() and freshness.is_current()):
         record.write_text(" ".join(map(str, mckgc("train", graph, "--out", bundle, *flags))))
+        freshness.record()
     return summary_of(bundle), Cost(*map(float, record.read_text().split()))
 
 
@@ -47,9 +50,11 @@ def write_facts(path: Path, graph: Graph, triples: Rows) -> None:
 
 def variant(folder: Path, out: Path, graph: Graph, **splits: Rows) -> Path:
     """A copy of `graph`'s folder with other facts in some of its splits."""
-    if not out.exists():
-        shutil.copytree(folder, out, ignore=shutil.ignore_patterns(*(f"{name}.*" for name in splits)))
-        out.chmod(0o755)
-        for name, triples in splits.items():
-            write_facts(out / f"{name}.tsv", graph, triples)
+    shutil.rmtree(out, ignore_errors=True)
+    ignored = shutil.ignore_patterns(*(f"{name}.*" for name in splits))
+    shutil.copytree(folder, out, ignore=ignored)
+    for each in (out, *filter(Path.is_dir, out.rglob("*"))):
+        each.chmod(0o755)
+    for name, triples in splits.items():
+        write_facts(out / f"{name}.tsv", graph, triples)
     return out

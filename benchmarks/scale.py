@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.http_service import Target
 from benchmarks.traffic import API_KEY, pinned, post, sensible_queries
-from mckgc.model.bundle import read_bundle
+from mckgc.model.bundle.files import read_bundle
 from tests.servers import Server, running_server
 
 

@@ -29,8 +29,8 @@ import psutil
 from benchmarks.open_load import offer
 from benchmarks.traffic import API_KEY, pinned, sensible_queries
 from mckgc.model import Predictor
-from mckgc.model.bundle import read_bundle, write_bundle
-from mckgc.model.queries import TailQuery
+from mckgc.model.bundle.files import read_bundle, write_bundle
+from mckgc.model.schema.requests import TailQuery
 from tests.balancer import balancer
 from tests.servers import RedisServer, Server, point, running_redis, running_server, wait_for
 
@@ -64,11 +64,7 @@ def agree(served: Predictions, expected: Predictions) -> bool:
     by_id = {each["id"]: each for each in expected}
     for got, wanted in zip(served, expected, strict=True):
         twin = by_id.get(got["id"], expected[-1])
-        gaps = (
-            got["score"] - wanted["score"],
-            got["score"] - twin["score"],
-            got["probability"] - twin["probability"],
-        )
+        gaps = (got["score"] - wanted["score"], got["score"] - twin["score"], got["probability"] - twin["probability"])
         if max(map(abs, gaps)) > ROUNDING:
             return False
     return True
@@ -79,9 +75,9 @@ class Referee:
 
     def __init__(self, bundles: Sequence[Path]) -> None:
         predictors = [Predictor.load(bundle, device="cpu") for bundle in bundles]
-        catalog = predictors[0].catalog
+        vocabulary = predictors[0].vocabulary
         self.queries = [
-            TailQuery(head=catalog.entity_ids[head], relation=catalog.relation_ids[relation])
+            TailQuery(head=vocabulary.entities.ids[head], relation=vocabulary.relations.ids[relation])
             for head, relation in sensible_queries(predictors[0].triples, QUERIES)
         ]
         self.versions = [predictor.version for predictor in predictors]
@@ -119,12 +115,7 @@ class Faults:
     """What befalls the servers, and when, as fractions of the run."""
 
     def __init__(
-        self,
-        referee: Referee,
-        replicas: list[Server],
-        redis: RedisServer,
-        link: Path,
-        bundles: Sequence[Path],
+        self, referee: Referee, replicas: list[Server], redis: RedisServer, link: Path, bundles: Sequence[Path]
     ) -> None:
         self._referee, self._redis, self._link, self._bundles = referee, redis, link, bundles
         self.replicas = replicas

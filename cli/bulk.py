@@ -25,7 +25,7 @@ def add_bulk_arguments(parser: ArgumentParser) -> None:
     add_quiet(parser)
 
 
-def load_predictor(arguments: Namespace, *inputs: Path) -> "Predictor":
+def load_predictor(arguments: Namespace, *inputs: Path) -> Predictor:
     from mckgc.training.bulk.output import check_destination
 
     check_destination(arguments.out, arguments.bundle, *inputs)
@@ -39,7 +39,4 @@ def load_predictor(arguments: Namespace, *inputs: Path) -> "Predictor":
 
 
 def report_written(arguments: Namespace, what: str) -> None:
-    print(
-        f"Wrote {what} to {'standard output' if arguments.out == Path('-') else arguments.out}.",
-        file=sys.stderr,
-    )
+    print(f"Wrote {what} to {'standard output' if arguments.out == Path('-') else arguments.out}.", file=sys.stderr)

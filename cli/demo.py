@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mckgc.cli.freshness import Freshness
+from mckgc.cli.printing import render_summary
 from mckgc.cli.serve import add_serve_settings, serve_settings
-from mckgc.cli.tables import render_summary
-from mckgc.model.cache_folder import cache_folder
+from mckgc.model.system.cache_folder import cache_folder
 from mckgc.service.settings import ServeSettings
 
 GRAPH = Path(__file__).with_name("demo_graph")

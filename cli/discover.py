@@ -11,11 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--min-probability", metavar="P", type=float, default=0.0, help="list none below this")
     parser.add_argument(
-        "--relation",
-        dest="relations",
-        metavar="ID",
-        action="append",
-        help="only this relation; may be repeated",
+        "--relation", dest="relations", metavar="ID", action="append", help="only this relation; may be repeated"
     )
 
 

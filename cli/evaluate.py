@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mckgc.cli.tables import render_evaluation
+    from mckgc.cli.printing import render_evaluation
     from mckgc.training import evaluate
 
     evaluation = evaluate(arguments.bundle, arguments.data, rerank=arguments.rerank, device=arguments.device)

@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from importlib.resources import files
 from pathlib import Path
 
+from mckgc.model.bundle.manifest import checksum, read_manifest
 from mckgc.model.errors import BundleError
-from mckgc.model.manifest import checksum, read_manifest
+from mckgc.model.system.version import code_hash
 
 
 class Freshness:
@@ -22,12 +22,7 @@ class Freshness:
             "data": self._checksums(data),
             "config": config and checksum(config),
             "settings": settings,
-            # Not the version number, which stays the same while the code is worked on.
-            "software": [
-                checksum(path)
-                for package in ("mckgc.model", "mckgc.training")
-                for path in sorted(Path(str(files(package))).rglob("*.py"))
-            ],
+            "software": code_hash("mckgc.training.pipeline"),
         }
         self._inputs = hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()
 
@@ -38,7 +33,7 @@ class Freshness:
             return self._record.read_bytes() == self._expected() and all(
                 checksum(self._bundle / name) == digest for name, digest in listed
             )
-        except (FileNotFoundError, BundleError):
+        except FileNotFoundError, BundleError:
             return False
 
     def record(self) -> None:

@@ -9,7 +9,7 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from mckgc.model.errors import MckgcError
-from mckgc.model.release import RELEASE
+from mckgc.model.system.version import VERSION
 
 # Each is a module here with `add_arguments(parser)` and `run(arguments)`. Only the chosen one is imported,
 # and it imports torch inside `run`, so that help and mistakes in the flags are answered at once.
@@ -69,7 +69,7 @@ def _run(argv: Sequence[str]) -> None:
     parser = build_parser(argv[0] if argv else None)
     arguments = parser.parse_args(argv)
     if arguments.version:
-        print(f"mckgc {RELEASE}")
+        print(f"mckgc {VERSION}")
     elif arguments.command is None:
         parser.exit(2, parser.format_help())
     else:

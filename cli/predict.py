@@ -38,7 +38,4 @@ def run(arguments: Namespace) -> None:
         print(f"Note: {note}", file=sys.stderr)
     report_written(arguments, f"the answers to {outcome.queries - outcome.failed:,} queries")
     if outcome.failed:
-        print(
-            f"{outcome.failed:,} more have an error row instead. The first: {outcome.first_error}",
-            file=sys.stderr,
-        )
+        print(f"{outcome.failed:,} more have an error row instead. The first: {outcome.first_error}", file=sys.stderr)

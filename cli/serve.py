@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from mckgc.cli.settings_flags import add_settings, given_settings
 from mckgc.model.errors import SettingsError
-from mckgc.model.queries import describe
+from mckgc.model.schema.requests import describe
 from mckgc.service.settings import ServeSettings
 
 

@@ -12,11 +12,7 @@ _PREFIX = "setting:"
 
 
 def add_settings(
-    parser: ArgumentParser,
-    settings: type[BaseModel],
-    *,
-    skip: Collection[str] = (),
-    show_defaults: bool = True,
+    parser: ArgumentParser, settings: type[BaseModel], *, skip: Collection[str] = (), show_defaults: bool = True
 ) -> None:
     """Values stay text, for the class to check. A flag that is not given leaves no trace."""
     group = parser.add_argument_group("settings")

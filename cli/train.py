@@ -5,8 +5,8 @@ from pathlib import Path
 
 from mckgc.cli.arguments import add_data, add_quiet
 from mckgc.cli.freshness import Freshness
+from mckgc.cli.printing import render_summary
 from mckgc.cli.settings_flags import add_settings, given_settings
-from mckgc.cli.tables import render_summary
 from mckgc.training.settings import TrainSettings
 
 

@@ -3,32 +3,32 @@
 #   docker build -f docker/Dockerfile -t mckgc:gpu --build-arg HARDWARE=gpu .
 ARG HARDWARE=cpu
 
-FROM python:3.11-slim-bookworm AS cpu
-ENV TORCH_BUILD=cpu FAISS_EXTRA=faiss-cpu
+FROM python:3.14-slim AS cpu
+ENV FAISS_EXTRA=faiss-cpu UV_TORCH_BACKEND=cpu
 
-# faiss-gpu needs CUDA 12 and the default torch is built for CUDA 13, so torch comes from PyTorch's
-# CUDA 12 builds. The two then share one set of libraries.
-FROM nvidia/cuda:12.6.3-runtime-ubuntu24.04 AS gpu
-ENV TORCH_BUILD=cu126 FAISS_EXTRA=faiss-gpu
-RUN apt-get update \
-    && apt-get install --yes --no-install-recommends python3 python3-venv \
-    && rm -rf /var/lib/apt/lists/*
+# torch is PyPI's build, for CUDA 13. faiss-gpu brings its own CUDA 12 libraries, and both load side by side.
+FROM nvidia/cuda:13.2.1-runtime-ubuntu24.04 AS gpu
+# torch would compile some products with Triton, which needs a C compiler at run time.
+ENV FAISS_EXTRA=faiss-gpu TORCH_DISABLE_NATIVE_JIT=1
 
 FROM ${HARDWARE} AS installed
-ENV PIP_NO_CACHE_DIR=1
+COPY --from=ghcr.io/astral-sh/uv:0.14.0 /uv /usr/local/bin/
+# The CUDA image has no Python, so uv fetches one into /opt, from where the last stage copies it.
+ENV UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 UV_PYTHON_INSTALL_DIR=/opt/python VIRTUAL_ENV=/opt/mckgc
 WORKDIR /source
 # torch has a layer of its own, so that a change to the source does not download it again.
-COPY constraints.txt ./
-RUN python3 -m venv /opt/mckgc \
-    && /opt/mckgc/bin/pip install "$(grep '^torch==' constraints.txt)" \
-       --index-url "https://download.pytorch.org/whl/${TORCH_BUILD}"
+COPY .python-version constraints.txt ./
+RUN mkdir -p /opt/python \
+    && uv venv /opt/mckgc \
+    && uv pip install --constraints constraints.txt --only-binary :all: torch
 COPY . ./
-RUN /opt/mckgc/bin/pip install --constraint constraints.txt ".[${FAISS_EXTRA}]"
+RUN uv pip install --constraints constraints.txt --only-binary :all: --no-binary mckgc ".[${FAISS_EXTRA}]"
 
 FROM ${HARDWARE}
 # A new volume takes its owner from the folder that it covers.
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /cache mckgc \
     && install --directory --owner mckgc --group mckgc /bundles /cache
+COPY --from=installed /opt/python /opt/python
 COPY --from=installed /opt/mckgc /opt/mckgc
 # The graph to train on, until another is mounted over it.
 COPY cli/demo_graph /graph

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from mckgc.model.catalog import Catalog
+from mckgc.model.graph.vocabulary import Vocabulary
 from mckgc.model.index.search import Search
-from mckgc.model.queries import EntityRequest, GatesRequest, NeighborsRequest, RelationsRequest, SearchRequest
-from mckgc.model.ranking import Ranker
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.schema.requests import EntityRequest, GatesRequest, NeighborsRequest, RelationsRequest, SearchRequest
 
 Json = dict[str, Any]
 
 
 class Lookups:
-    def __init__(self, ranker: Ranker, catalog: Catalog) -> None:
-        self._ranker, self._catalog = ranker, catalog
-        self._columns = {name: catalog.entities.table[name] for name in ("types", "text", "thumbnail")}
+    def __init__(self, ranker: Ranker, vocabulary: Vocabulary) -> None:
+        self._ranker, self._vocabulary = ranker, vocabulary
+        self._columns = {name: vocabulary.entities.table[name] for name in ("types", "text", "thumbnail")}
         self._inverse_lengths = np.reciprocal(np.maximum(ranker.codes.norm, np.float32(1e-12)))
-        self._relation_facts = np.bincount(ranker.model.triples[:, 1], minlength=len(catalog.relation_ids))
+        self._relation_facts = np.bincount(ranker.model.triples[:, 1], minlength=len(vocabulary.relations.ids))
 
     def _name(self, row: int) -> Json:
-        return {"id": self._catalog.entity_ids[row], "label": self._catalog.entity_labels[row]}
+        return {"id": self._vocabulary.entities.ids[row], "label": self._vocabulary.entities.labels[row]}
 
     def similar(self, rows: Sequence[int], counts: Sequence[int]) -> list[Json]:
         """The nearest entities by the cosine of fused embeddings, for many entities in one scan."""
@@ -42,17 +42,17 @@ class Lookups:
         ]
 
     def linked(self, request: NeighborsRequest) -> Json:
-        catalog, edges = self._catalog, self._ranker.tables.edges
-        row = catalog.entities.row(request.id)
+        vocabulary, edges = self._vocabulary, self._ranker.arrays.edges
+        row = vocabulary.entities.row(request.id)
         first, last = edges.first_group[row : row + 2]
-        start, total = int(edges.first_target[first]), int(self._ranker.tables.degree[row])
+        start, total = int(edges.first_target[first]), int(self._ranker.arrays.degree[row])
         positions = start + np.arange(request.offset, min(request.offset + request.k, total))
         groups = first + edges.first_target[first:last].searchsorted(positions, "right") - 1
         neighbors = [
             self._name(target)
             | {
-                "relation": catalog.relation_ids[relation // 2],
-                "relation_label": catalog.relation_labels[relation // 2],
+                "relation": vocabulary.relations.ids[relation // 2],
+                "relation_label": vocabulary.relations.labels[relation // 2],
                 "direction": "in" if relation % 2 else "out",
             }
             for target, relation in zip(edges.targets[positions].tolist(), edges.relation[groups].tolist(), strict=True)
@@ -60,31 +60,31 @@ class Lookups:
         return {"neighbors": neighbors, "total": total}
 
     def entity(self, request: EntityRequest) -> Json:
-        row = self._catalog.entities.row(request.id)
+        row = self._vocabulary.entities.row(request.id)
         thumbnail = self._columns["thumbnail"][row]
         record = self._name(row) | {
             "types": self._columns["types"][row].to_list(),
             "text": self._columns["text"][row],
             "image": thumbnail and f"data:image/webp;base64,{base64.b64encode(thumbnail).decode()}",
-            "degree": int(self._ranker.tables.degree[row]),
+            "degree": int(self._ranker.arrays.degree[row]),
         }
         return record | {"embedding": self._ranker.embeddings[row].tolist()} if request.embedding else record
 
     def entities(self, request: SearchRequest) -> Json:
-        rows = self._catalog.entities.search(request.q, request.k, self._ranker.tables.degree)
+        rows = self._vocabulary.entities.search(request.q, request.k, self._ranker.arrays.degree)
         types = self._columns["types"].gather(rows).to_list()
         return {"entities": [self._name(row) | {"types": own} for row, own in zip(rows, types, strict=True)]}
 
     def relations(self, request: RelationsRequest) -> Json:
-        names, facts = self._catalog.relations, self._relation_facts.tolist()
+        names, facts = self._vocabulary.relations, self._relation_facts.tolist()
         rows = names.search(request.q, len(facts), self._relation_facts)
         return {"relations": [{"id": names.ids[row], "label": names.labels[row], "facts": facts[row]} for row in rows]}
 
     @torch.inference_mode()
     def gates(self, request: GatesRequest) -> Json:
         embedder = self._ranker.embedder
-        relation = 2 * self._catalog.relations.row(request.relation) + (request.predict == "head")
-        fusion = embedder.fusion(np.array([self._catalog.entities.row(request.id)]), np.array([relation]))
+        relation = 2 * self._vocabulary.relations.row(request.relation) + (request.predict == "head")
+        fusion = embedder.fusion(np.array([self._vocabulary.entities.row(request.id)]), np.array([relation]))
         spaces, modalities = embedder.network.space_names, embedder.network.modality_names
         by_space = [dict(zip(modalities, weights, strict=True)) for weights in fusion.modality_weights[..., 0].tolist()]
         return {

@@ -2,25 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, Unpack
+from typing import Any, Literal, Self, Unpack
 
 from pydantic import BaseModel
 
-from mckgc.model import queries, results
-from mckgc.model.answering import Answer, Answerer
-from mckgc.model.bundle import Bundle, read_bundle
-from mckgc.model.catalog import Catalog
+from mckgc.model.bundle.files import Bundle, read_bundle
+from mckgc.model.dispatch import Answer, Dispatcher
+from mckgc.model.encoders.images import MAX_PIXELS
 from mckgc.model.errors import MckgcError
-from mckgc.model.hardware import choose_device
-from mckgc.model.images import MAX_PIXELS
+from mckgc.model.graph.rows import Floats
+from mckgc.model.graph.vocabulary import Vocabulary
 from mckgc.model.index.choice import IndexChoice
-from mckgc.model.queries import BatchRequest, NewEntity, OptionArguments, Query, Request, validate
-from mckgc.model.ranking import Ranker
-from mckgc.model.release import RELEASE
-from mckgc.model.rows import Floats
-
-ResultT = TypeVar("ResultT", bound=BaseModel)
-Given = str | NewEntity | dict[str, Any]
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.schema import requests, responses
+from mckgc.model.schema.requests import BatchRequest, End, OptionArguments, Query, Request, validate
+from mckgc.model.system.hardware import choose_device
+from mckgc.model.system.version import VERSION
 
 
 class Predictor:
@@ -29,12 +26,11 @@ class Predictor:
     def __init__(self, bundle: Bundle, device: str = "auto", index: IndexChoice = "auto") -> None:
         model, self.version, self._summary = bundle
         self.ranker = Ranker(model, choose_device(device), index, self.version)
-        self.catalog = Catalog(model.entities, model.relations)
+        self.vocabulary = Vocabulary(model.entities, model.relations)
         self.triples = model.triples
         self.embeddings: Floats = self.ranker.embeddings
-        self.relation_embeddings: Floats = model.network.relation.detach().cpu().numpy()
         self.index_kind = self.ranker.index.kind
-        self._answerer = Answerer(self.ranker, self.catalog, self.version)
+        self._dispatcher = Dispatcher(self.ranker, self.vocabulary, self.version)
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto", index: IndexChoice = "auto") -> Self:
@@ -44,91 +40,84 @@ class Predictor:
 
     def _warm_up(self) -> None:
         """Compiled code is loaded, and tables for searching are built, by their first use."""
-        entity, relation = self.catalog.entity_ids[0], self.catalog.relation_ids[0]
+        entity, relation = self.vocabulary.entities.ids[0], self.vocabulary.relations.ids[0]
         self.predict_tail(entity, relation, explain=True, exclude_known=False)
         self.predict_relation(entity, entity)
         self.entities(entity)
 
-    def answer(self, requests: Sequence[Request]) -> list[Answer]:
+    def answer(self, batch: Sequence[Request]) -> list[Answer]:
         """For each request its answer as plain JSON values, or its error. They are ranked in one batch."""
-        return self._answerer.answer(requests)
+        return self._dispatcher.answer(batch)
 
-    def _ask(self, kind: type[Request], result: type[ResultT], **fields: object) -> ResultT:
+    def _ask[ResultT: BaseModel](self, kind: type[Request], result: type[ResultT], **fields: object) -> ResultT:
         [answer] = self.answer([validate(kind, fields)])
         if isinstance(answer, MckgcError):
             raise answer
         return result.model_validate(answer)
 
-    def predict_tail(self, head: Given, relation: str, **options: Unpack[OptionArguments]) -> results.Predictions:
-        return self._ask(queries.TailQuery, results.Predictions, head=head, relation=relation, **options)
+    def predict_tail(self, head: End, relation: str, **options: Unpack[OptionArguments]) -> responses.Predictions:
+        return self._ask(requests.TailQuery, responses.Predictions, head=head, relation=relation, **options)
 
-    def predict_head(self, relation: str, tail: Given, **options: Unpack[OptionArguments]) -> results.Predictions:
-        return self._ask(queries.HeadQuery, results.Predictions, relation=relation, tail=tail, **options)
+    def predict_head(self, relation: str, tail: End, **options: Unpack[OptionArguments]) -> responses.Predictions:
+        return self._ask(requests.HeadQuery, responses.Predictions, relation=relation, tail=tail, **options)
 
-    def predict_relation(self, head: Given, tail: Given, **options: Unpack[OptionArguments]) -> results.Predictions:
-        return self._ask(queries.RelationQuery, results.Predictions, head=head, tail=tail, **options)
+    def predict_relation(self, head: End, tail: End, **options: Unpack[OptionArguments]) -> responses.Predictions:
+        return self._ask(requests.RelationQuery, responses.Predictions, head=head, tail=tail, **options)
 
-    def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> results.BatchResults:
+    def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> responses.BatchResults:
         """A bad query gets a `Failure` in its place."""
         request = BatchRequest.model_construct(queries=list(queries))
-        return results.BatchResults.model_validate(self.answer([request])[0])
+        return responses.BatchResults.model_validate(self.answer([request])[0])
 
-    def score(
-        self, triples: Iterable[queries.Triple | dict[str, str] | tuple[str, str, str]], rerank: bool = True
-    ) -> results.Scores:
-        named = [
-            dict(zip(("head", "relation", "tail"), t, strict=True))
-            if isinstance(t, tuple | list) and len(t) == 3
-            else t
-            for t in triples
-        ]
+    def score(self, triples: Iterable[requests.AnyTriple], rerank: bool = True) -> responses.Scores:
+        named = list(map(requests.triple_fields, triples))
         scores = []
-        for start in range(0, len(named), queries.MAX_BATCH):
-            part = named[start : start + queries.MAX_BATCH]
-            scores += self._ask(queries.ScoreRequest, results.Scores, triples=part, rerank=rerank).results
-        return results.Scores(model=self.version, results=scores)
+        for start in range(0, len(named), requests.MAX_BATCH):
+            part = named[start : start + requests.MAX_BATCH]
+            scores += self._ask(requests.ScoreRequest, responses.Scores, triples=part, rerank=rerank).results
+        return responses.Scores(model=self.version, results=scores)
 
     def neighbors(
         self, id: str, k: int = 10, by: Literal["embedding", "graph"] = "embedding", offset: int = 0
-    ) -> results.Neighbors:
-        return self._ask(queries.NeighborsRequest, results.Neighbors, id=id, k=k, by=by, offset=offset)
+    ) -> responses.Neighbors:
+        return self._ask(requests.NeighborsRequest, responses.Neighbors, id=id, k=k, by=by, offset=offset)
 
-    def entity(self, id: str, embedding: bool = False) -> results.Entity:
-        return self._ask(queries.EntityRequest, results.Entity, id=id, embedding=embedding)
+    def entity(self, id: str, embedding: bool = False) -> responses.Entity:
+        return self._ask(requests.EntityRequest, responses.Entity, id=id, embedding=embedding)
 
-    def entities(self, q: str = "", k: int = 10) -> results.Entities:
-        return self._ask(queries.SearchRequest, results.Entities, q=q, k=k)
+    def entities(self, q: str = "", k: int = 10) -> responses.Entities:
+        return self._ask(requests.SearchRequest, responses.Entities, q=q, k=k)
 
-    def relations(self, q: str = "") -> results.Relations:
-        return self._ask(queries.RelationsRequest, results.Relations, q=q)
+    def relations(self, q: str = "") -> responses.Relations:
+        return self._ask(requests.RelationsRequest, responses.Relations, q=q)
 
-    def gates(self, id: str, relation: str, predict: Literal["tail", "head"] = "tail") -> results.Gates:
-        return self._ask(queries.GatesRequest, results.Gates, id=id, relation=relation, predict=predict)
+    def gates(self, id: str, relation: str, predict: Literal["tail", "head"] = "tail") -> responses.Gates:
+        return self._ask(requests.GatesRequest, responses.Gates, id=id, relation=relation, predict=predict)
 
-    def info(self) -> results.Info:
+    def info(self) -> responses.Info:
         model, evaluation = self.ranker.model, self._summary["evaluation"]
         quality = evaluation and {name: value for name, value in evaluation.items() if name != "by_relation"}
-        return results.Info(
+        return responses.Info(
             model=self.version,
-            software=RELEASE,
+            software=VERSION,
             entities=len(model.entities),
             relations=len(model.relations),
             facts=len(model.triples),
             dimension=self.embeddings.shape[1],
             modalities=model.network.modality_names,
             encoders={name: each.encoder.name for name, each in model.modalities.items() if each.encoder},
-            types=self.catalog.types,
+            types=self.vocabulary.types,
             reranker=model.reranker is not None,
             device=str(self.ranker.embedder.device),
             index={"kind": self.index_kind, "recall": self.ranker.index.recall},
             quality=quality and quality | {"measured_on": self._summary["measured_on"]},
             limits={
-                "k": queries.MAX_K,
-                "batch": queries.MAX_BATCH,
-                "list_length": queries.MAX_LIST_LENGTH,
-                "id_length": queries.MAX_ID_LENGTH,
-                "text_length": queries.MAX_TEXT_LENGTH,
-                "new_facts": queries.MAX_NEW_FACTS,
+                "k": requests.MAX_K,
+                "batch": requests.MAX_BATCH,
+                "list_length": requests.MAX_LIST_LENGTH,
+                "id_length": requests.MAX_ID_LENGTH,
+                "text_length": requests.MAX_TEXT_LENGTH,
+                "new_facts": requests.MAX_NEW_FACTS,
                 "pixels": MAX_PIXELS,
             },
         )

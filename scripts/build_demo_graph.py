@@ -26,8 +26,8 @@ import resvg_py
 import torch
 from PIL import Image
 
-from mckgc.model.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef, ModalityName
-from mckgc.training.features import encode_modality
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef, ModalityName
+from mckgc.training.encoding.encode import encode_modality
 from mckgc.training.reading import read_graph
 
 FOLDER = Path(__file__).parents[1] / "cli" / "demo_graph"
@@ -178,10 +178,7 @@ def add_languages(world: World, cldr: Cldr, countries: dict[str, Record]) -> Non
         language = world.add("language", code, names[code], f"A language of {about(speakers[code])} speakers.")
         script_code = usual_locales[code].split("-")[1]
         script = world.add("script", script_code, f"{script_names[script_code]} script", "A writing system.")
-        world.facts |= {
-            (world.ids["country", country_code], relation, language),
-            (language, "script", script),
-        }
+        world.facts |= {(world.ids["country", country_code], relation, language), (language, "script", script)}
 
 
 def add_cities(world: World, countries: dict[str, Record], cities: list[Record]) -> None:

@@ -14,16 +14,10 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from mckgc.model.errors import InvalidRequestError, MckgcError
-from mckgc.model.release import RELEASE
-from mckgc.model.results import Info
+from mckgc.model.schema.responses import Info
+from mckgc.model.system.version import VERSION
 from mckgc.service.engine import Engine
-from mckgc.service.errors import (
-    InternalError,
-    MethodNotAllowedError,
-    NotFoundError,
-    NotReadyError,
-    headers_for,
-)
+from mckgc.service.errors import InternalError, MethodNotAllowedError, NotFoundError, NotReadyError, headers_for
 from mckgc.service.keys import Keys
 from mckgc.service.openapi import DESCRIPTION, KEYED, build_schema, failures
 from mckgc.service.routes import MAX_NESTING, MAX_VALUES
@@ -69,9 +63,9 @@ async def health() -> Health:
 @router.head("/ready", include_in_schema=False)
 @router.get("/ready", summary="The model is loaded and warm", responses=failures(503))
 async def ready(engine: TheEngine) -> Serving:
-    if not engine.ready:
+    if not engine.loader.ready:
         raise NotReadyError
-    return Serving(status="ready", model=engine.model.predictor.version)
+    return Serving(status="ready", model=engine.loader.model.predictor.version)
 
 
 @router.get(
@@ -82,7 +76,7 @@ async def ready(engine: TheEngine) -> Serving:
     openapi_extra=KEYED,
 )
 def info(engine: TheEngine) -> Info:
-    described = engine.model.predictor.info()
+    described = engine.loader.model.predictor.info()
     limits = {
         "body_bytes": engine.settings.max_body_bytes,
         "body_values": MAX_VALUES,
@@ -115,7 +109,7 @@ async def metrics(engine: TheEngine) -> Response:
     openapi_extra=KEYED,
 )
 async def reload(engine: TheEngine) -> Serving:
-    return Serving(status="ready", model=await engine.reload_everywhere())
+    return Serving(status="ready", model=await engine.loader.reload_everywhere())
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
@@ -141,7 +135,7 @@ async def _report(request: Request, error: Exception) -> Response:
 def create_app(engine: Engine) -> FastAPI:
     app = FastAPIOffline(
         title="MCKGC",
-        version=RELEASE,
+        version=VERSION,
         description=DESCRIPTION,
         redoc_url=None,
         redirect_slashes=False,

@@ -38,7 +38,7 @@ class Board:
     def states(self) -> list[WorkerState]:
         return list(self._states)
 
-    def counters(self, worker: int) -> "memoryview[float]":
+    def counters(self, worker: int) -> memoryview[float]:
         return memoryview(self._counters[worker]).cast("B").cast("d")
 
     @property

@@ -2,31 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
-from typing import Any, Literal, Self, Unpack, cast
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, Concatenate, Self, cast
 
 import httpx
 
 from mckgc.model.errors import SettingsError
-from mckgc.model.queries import NewEntity, OptionArguments, Query, Triple
-from mckgc.model.results import (
-    BatchResults,
-    Entities,
-    Entity,
-    Gates,
-    Info,
-    Neighbors,
-    Predictions,
-    Relations,
-    Scores,
-)
-from mckgc.service import routes
-from mckgc.service.exchanges import Call, Exchange, Exchanges, ResultT
+from mckgc.service.exchanges import Call, Exchange, Exchanges
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-
-End = str | NewEntity | dict[str, Any]
-AnyTriple = Triple | dict[str, str] | tuple[str, str, str]
 
 
 def _headers(api_key: str | None) -> dict[str, str]:
@@ -36,6 +21,52 @@ def _headers(api_key: str | None) -> dict[str, str]:
     if not (api_key.isascii() and api_key.strip().isprintable()):
         raise SettingsError("an API key is printable ASCII")
     return {"authorization": f"Bearer {api_key.strip()}"}
+
+
+def _blocking[**P, ResultT](
+    call: Callable[Concatenate[Exchanges, P], Exchange[ResultT]],
+) -> Callable[Concatenate[Client, P], ResultT]:
+    @wraps(call, assigned=("__name__",))
+    def method(self: Client, /, *arguments: P.args, **keywords: P.kwargs) -> ResultT:
+        exchange = call(self._exchanges, *arguments, **keywords)
+        outcome: httpx.Response | httpx.RequestError | None = None
+        while True:
+            try:
+                step = exchange.send(outcome)
+            except StopIteration as finished:
+                return cast(ResultT, finished.value)
+            if not isinstance(step, Call):
+                time.sleep(step)
+                continue
+            try:
+                outcome = self._http.send(step.built(self._http))
+            except httpx.RequestError as error:
+                outcome = error
+
+    return method
+
+
+def _awaitable[**P, ResultT](
+    call: Callable[Concatenate[Exchanges, P], Exchange[ResultT]],
+) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, ResultT]]:
+    @wraps(call, assigned=("__name__",))
+    async def method(self: AsyncClient, /, *arguments: P.args, **keywords: P.kwargs) -> ResultT:
+        exchange = call(self._exchanges, *arguments, **keywords)
+        outcome: httpx.Response | httpx.RequestError | None = None
+        while True:
+            try:
+                step = exchange.send(outcome)
+            except StopIteration as finished:
+                return cast(ResultT, finished.value)
+            if not isinstance(step, Call):
+                await asyncio.sleep(step)
+                continue
+            try:
+                outcome = await self._http.send(step.built(self._http))
+            except httpx.RequestError as error:
+                outcome = error
+
+    return method
 
 
 class Client:
@@ -60,55 +91,17 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def predict_tail(self, head: End, relation: str, **options: Unpack[OptionArguments]) -> Predictions:
-        return self._run(self._exchanges.ask(routes.TAIL, Predictions, head=head, relation=relation, **options))
-
-    def predict_head(self, relation: str, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
-        return self._run(self._exchanges.ask(routes.HEAD, Predictions, relation=relation, tail=tail, **options))
-
-    def predict_relation(self, head: End, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
-        return self._run(self._exchanges.ask(routes.RELATION, Predictions, head=head, tail=tail, **options))
-
-    def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> BatchResults:
-        return self._run(self._exchanges.predict_batch(queries))
-
-    def score(self, triples: Iterable[AnyTriple], rerank: bool = True) -> Scores:
-        return self._run(self._exchanges.score(triples, rerank))
-
-    def neighbors(
-        self, id: str, k: int = 10, by: Literal["embedding", "graph"] = "embedding", offset: int = 0
-    ) -> Neighbors:
-        return self._run(self._exchanges.ask(routes.NEIGHBORS, Neighbors, id=id, k=k, by=by, offset=offset))
-
-    def entity(self, id: str, embedding: bool = False) -> Entity:
-        return self._run(self._exchanges.ask(routes.ENTITY, Entity, id=id, embedding=embedding))
-
-    def entities(self, q: str = "", k: int = 10) -> Entities:
-        return self._run(self._exchanges.ask(routes.ENTITIES, Entities, q=q, k=k))
-
-    def relations(self, q: str = "") -> Relations:
-        return self._run(self._exchanges.ask(routes.RELATIONS, Relations, q=q))
-
-    def gates(self, id: str, relation: str, predict: Literal["tail", "head"] = "tail") -> Gates:
-        return self._run(self._exchanges.ask(routes.GATES, Gates, id=id, relation=relation, predict=predict))
-
-    def info(self) -> Info:
-        return self._run(self._exchanges.call(Call("GET", "/info"), Info))
-
-    def _run(self, exchange: Exchange[ResultT]) -> ResultT:
-        outcome: httpx.Response | httpx.RequestError | None = None
-        while True:
-            try:
-                step = exchange.send(outcome)
-            except StopIteration as finished:
-                return cast(ResultT, finished.value)
-            if not isinstance(step, Call):
-                time.sleep(step)
-                continue
-            try:
-                outcome = self._http.send(step.built(self._http))
-            except httpx.RequestError as error:
-                outcome = error
+    predict_tail = _blocking(Exchanges.predict_tail)
+    predict_head = _blocking(Exchanges.predict_head)
+    predict_relation = _blocking(Exchanges.predict_relation)
+    predict_batch = _blocking(Exchanges.predict_batch)
+    score = _blocking(Exchanges.score)
+    neighbors = _blocking(Exchanges.neighbors)
+    entity = _blocking(Exchanges.entity)
+    entities = _blocking(Exchanges.entities)
+    relations = _blocking(Exchanges.relations)
+    gates = _blocking(Exchanges.gates)
+    info = _blocking(Exchanges.info)
 
 
 class AsyncClient:
@@ -129,52 +122,14 @@ class AsyncClient:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def predict_tail(self, head: End, relation: str, **options: Unpack[OptionArguments]) -> Predictions:
-        return await self._run(self._exchanges.ask(routes.TAIL, Predictions, head=head, relation=relation, **options))
-
-    async def predict_head(self, relation: str, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
-        return await self._run(self._exchanges.ask(routes.HEAD, Predictions, relation=relation, tail=tail, **options))
-
-    async def predict_relation(self, head: End, tail: End, **options: Unpack[OptionArguments]) -> Predictions:
-        return await self._run(self._exchanges.ask(routes.RELATION, Predictions, head=head, tail=tail, **options))
-
-    async def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> BatchResults:
-        return await self._run(self._exchanges.predict_batch(queries))
-
-    async def score(self, triples: Iterable[AnyTriple], rerank: bool = True) -> Scores:
-        return await self._run(self._exchanges.score(triples, rerank))
-
-    async def neighbors(
-        self, id: str, k: int = 10, by: Literal["embedding", "graph"] = "embedding", offset: int = 0
-    ) -> Neighbors:
-        return await self._run(self._exchanges.ask(routes.NEIGHBORS, Neighbors, id=id, k=k, by=by, offset=offset))
-
-    async def entity(self, id: str, embedding: bool = False) -> Entity:
-        return await self._run(self._exchanges.ask(routes.ENTITY, Entity, id=id, embedding=embedding))
-
-    async def entities(self, q: str = "", k: int = 10) -> Entities:
-        return await self._run(self._exchanges.ask(routes.ENTITIES, Entities, q=q, k=k))
-
-    async def relations(self, q: str = "") -> Relations:
-        return await self._run(self._exchanges.ask(routes.RELATIONS, Relations, q=q))
-
-    async def gates(self, id: str, relation: str, predict: Literal["tail", "head"] = "tail") -> Gates:
-        return await self._run(self._exchanges.ask(routes.GATES, Gates, id=id, relation=relation, predict=predict))
-
-    async def info(self) -> Info:
-        return await self._run(self._exchanges.call(Call("GET", "/info"), Info))
-
-    async def _run(self, exchange: Exchange[ResultT]) -> ResultT:
-        outcome: httpx.Response | httpx.RequestError | None = None
-        while True:
-            try:
-                step = exchange.send(outcome)
-            except StopIteration as finished:
-                return cast(ResultT, finished.value)
-            if not isinstance(step, Call):
-                await asyncio.sleep(step)
-                continue
-            try:
-                outcome = await self._http.send(step.built(self._http))
-            except httpx.RequestError as error:
-                outcome = error
+    predict_tail = _awaitable(Exchanges.predict_tail)
+    predict_head = _awaitable(Exchanges.predict_head)
+    predict_relation = _awaitable(Exchanges.predict_relation)
+    predict_batch = _awaitable(Exchanges.predict_batch)
+    score = _awaitable(Exchanges.score)
+    neighbors = _awaitable(Exchanges.neighbors)
+    entity = _awaitable(Exchanges.entity)
+    entities = _awaitable(Exchanges.entities)
+    relations = _awaitable(Exchanges.relations)
+    gates = _awaitable(Exchanges.gates)
+    info = _awaitable(Exchanges.info)

@@ -4,24 +4,33 @@ A step is a request to send, answered with its response, or a number of seconds 
 """
 
 import random
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any, Literal, Unpack
 
 import httpx
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from mckgc.model import queries
 from mckgc.model.errors import InvalidRequestError, MckgcError
-from mckgc.model.results import BatchResults, Failure, Scores
+from mckgc.model.schema import requests
+from mckgc.model.schema.requests import AnyTriple, End, OptionArguments, Query
+from mckgc.model.schema.responses import (
+    BatchResults,
+    Entities,
+    Entity,
+    Failure,
+    Gates,
+    Info,
+    Neighbors,
+    Predictions,
+    Relations,
+    Scores,
+)
 from mckgc.service import routes
 from mckgc.service.errors import UnreachableError
-
-ResultT = TypeVar("ResultT", bound=BaseModel)
-PartT = TypeVar("PartT", BatchResults, Scores)
 
 RETRIED_STATUSES = (429, 502, 503, 504)
 FIRST_BACKOFF_SECONDS = 0.1
@@ -42,7 +51,7 @@ class Call:
         return http.build_request(self.method, self.path, params=self.parameters, content=self.body, headers=headers)
 
 
-Exchange = Generator[Call | float, httpx.Response | httpx.RequestError | None, ResultT]
+type Exchange[ResultT] = Generator[Call | float, httpx.Response | httpx.RequestError | None, ResultT]
 
 
 def _json(value: object) -> bytes:
@@ -84,7 +93,7 @@ def _parts(items: Iterable[object]) -> Iterator[list[bytes]]:
     part: list[bytes] = []
     size = 0
     for item in map(_json, items):
-        if part and (len(part) == queries.MAX_BATCH or size + len(item) > MAX_PART_BYTES):
+        if part and (len(part) == requests.MAX_BATCH or size + len(item) > MAX_PART_BYTES):
             yield part
             part, size = [], 0
         part.append(item)
@@ -96,7 +105,7 @@ def _parts(items: Iterable[object]) -> Iterator[list[bytes]]:
 class Exchanges:
     retries: int
 
-    def call(self, call: Call, result: type[ResultT]) -> Exchange[ResultT]:
+    def _call[ResultT: BaseModel](self, call: Call, result: type[ResultT]) -> Exchange[ResultT]:
         """Every route is safe to repeat, so a lost connection is retried as well as a 429 or 503."""
         attempt = 0
         while True:
@@ -119,34 +128,60 @@ class Exchanges:
             yield wait + min(FIRST_BACKOFF_SECONDS * 2**attempt, MAX_WAIT_SECONDS) * random.uniform(0.5, 1)
             attempt += 1
 
-    def ask(self, route: routes.Route, result: type[ResultT], /, **fields: object) -> Exchange[ResultT]:
-        request = queries.validate(route.request, fields)
+    def _ask[ResultT: BaseModel](
+        self, route: routes.Route, result: type[ResultT], /, **fields: object
+    ) -> Exchange[ResultT]:
+        request = requests.validate(route.request, fields)
         if route.method == "GET":
-            return self.call(Call("GET", route.path, parameters=request.model_dump()), result)
-        return self.call(Call("POST", route.path, body=_json(request)), result)
+            return self._call(Call("GET", route.path, parameters=request.model_dump()), result)
+        return self._call(Call("POST", route.path, body=_json(request)), result)
 
-    def predict_batch(self, batch: Iterable[object]) -> Exchange[BatchResults]:
-        bodies = [b'{"queries":[%s]}' % b",".join(part) for part in _parts(batch)]
+    def predict_tail(self, head: End, relation: str, **options: Unpack[OptionArguments]) -> Exchange[Predictions]:
+        return self._ask(routes.TAIL, Predictions, head=head, relation=relation, **options)
+
+    def predict_head(self, relation: str, tail: End, **options: Unpack[OptionArguments]) -> Exchange[Predictions]:
+        return self._ask(routes.HEAD, Predictions, relation=relation, tail=tail, **options)
+
+    def predict_relation(self, head: End, tail: End, **options: Unpack[OptionArguments]) -> Exchange[Predictions]:
+        return self._ask(routes.RELATION, Predictions, head=head, tail=tail, **options)
+
+    def neighbors(
+        self, id: str, k: int = 10, by: Literal["embedding", "graph"] = "embedding", offset: int = 0
+    ) -> Exchange[Neighbors]:
+        return self._ask(routes.NEIGHBORS, Neighbors, id=id, k=k, by=by, offset=offset)
+
+    def entity(self, id: str, embedding: bool = False) -> Exchange[Entity]:
+        return self._ask(routes.ENTITY, Entity, id=id, embedding=embedding)
+
+    def entities(self, q: str = "", k: int = 10) -> Exchange[Entities]:
+        return self._ask(routes.ENTITIES, Entities, q=q, k=k)
+
+    def relations(self, q: str = "") -> Exchange[Relations]:
+        return self._ask(routes.RELATIONS, Relations, q=q)
+
+    def gates(self, id: str, relation: str, predict: Literal["tail", "head"] = "tail") -> Exchange[Gates]:
+        return self._ask(routes.GATES, Gates, id=id, relation=relation, predict=predict)
+
+    def info(self) -> Exchange[Info]:
+        return self._call(Call("GET", "/info"), Info)
+
+    def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> Exchange[BatchResults]:
+        bodies = [b'{"queries":[%s]}' % b",".join(part) for part in _parts(queries)]
         return self._joined(routes.BATCH, bodies, BatchResults)
 
-    def score(self, triples: Iterable[object], rerank: bool) -> Exchange[Scores]:
-        named = (
-            dict(zip(("head", "relation", "tail"), triple, strict=True))
-            if isinstance(triple, tuple | list) and len(triple) == 3
-            else dict(triple)
-            if isinstance(triple, Mapping)
-            else triple
-            for triple in triples
-        )
+    def score(self, triples: Iterable[AnyTriple], rerank: bool = True) -> Exchange[Scores]:
+        named = map(requests.triple_fields, triples)
         bodies = [b'{"triples":[%s],"rerank":%s}' % (b",".join(part), _json(rerank)) for part in _parts(named)]
         return self._joined(routes.SCORE, bodies, Scores)
 
-    def _joined(self, route: routes.Route, bodies: list[bytes], result: type[PartT]) -> Exchange[PartT]:
+    def _joined[PartT: (BatchResults, Scores)](
+        self, route: routes.Route, bodies: list[bytes], result: type[PartT]
+    ) -> Exchange[PartT]:
         """The parts' results as one, all from one model: a reload half-way starts it again."""
         for _ in range(self.retries + 1):
-            whole = yield from self.call(Call("POST", route.path, body=bodies[0]), result)
+            whole = yield from self._call(Call("POST", route.path, body=bodies[0]), result)
             for body in bodies[1:]:
-                part = yield from self.call(Call("POST", route.path, body=body), result)
+                part = yield from self._call(Call("POST", route.path, body=body), result)
                 if part.model != whole.model:
                     break
                 whole.results.extend(part.results)

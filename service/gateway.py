@@ -17,13 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mckgc.model.errors import InvalidRequestError, MckgcError, TooLargeError
 from mckgc.service.engine import Engine
-from mckgc.service.errors import (
-    InternalError,
-    MethodNotAllowedError,
-    OverloadedError,
-    SlowUploadError,
-    headers_for,
-)
+from mckgc.service.errors import InternalError, MethodNotAllowedError, OverloadedError, SlowUploadError, headers_for
 from mckgc.service.keys import Keys
 from mckgc.service.logs import JsonLog
 from mckgc.service.metrics import OTHER, PATHS

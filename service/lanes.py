@@ -5,15 +5,11 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import Generic, TypeVar
 
 from mckgc.service.errors import OverloadedError
 
-JobT = TypeVar("JobT")
-OutcomeT = TypeVar("OutcomeT")
 
-
-class Lane(Generic[JobT, OutcomeT]):
+class Lane[JobT, OutcomeT]:
     """A bounded queue in front of one thread.
 
     No timer gathers a batch: a lone job starts at once, and those that arrive while the thread is busy go

@@ -21,24 +21,7 @@ OTHER = "other"
 PATHS = (*(route.path for route in ROUTES), "/health", "/ready", "/info", "/metrics", "/admin/reload", OTHER)
 LANES = ("predict", "lookup", "bulk", "encode")
 SOURCES = ("memory", "redis", "miss")
-LATENCY_BOUNDS = (
-    0.0001,
-    0.00025,
-    0.0005,
-    0.001,
-    0.0025,
-    0.005,
-    0.01,
-    0.025,
-    0.05,
-    0.1,
-    0.25,
-    0.5,
-    1,
-    2.5,
-    5,
-    10,
-)
+LATENCY_BOUNDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 BATCH_BOUNDS = (1, 2, 4, 8, 16, 32, 64)
 STATUSES = 600
 

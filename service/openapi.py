@@ -6,8 +6,8 @@ from typing import Any, get_args
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from mckgc.model import queries
-from mckgc.model.results import Failure
+from mckgc.model.schema import requests
+from mckgc.model.schema.responses import Failure
 from mckgc.service.routes import BATCH, PATH_NEIGHBORS, ROUTES, Route
 
 DESCRIPTION = """\
@@ -23,11 +23,7 @@ KEYED: dict[str, Any] = {"security": [{"bearer": []}, {"apiKey": []}]}
 _REFERENCE = "#/components/schemas/{model}"
 _FAILURES = {
     401: ("The key is missing or wrong.", "unauthorized", "send an API key as `Authorization: Bearer KEY`"),
-    404: (
-        "An unknown id, or a route that is off.",
-        "unknown_entity",
-        "unknown entity 'lisbn'; near matches: 'lisbon'",
-    ),
+    404: ("An unknown id, or a route that is off.", "unknown_entity", "unknown entity 'lisbn'; near matches: 'lisbon'"),
     408: ("The body did not arrive in time.", "slow_upload", "the body took over 60 seconds to arrive"),
     413: ("Past a limit in `/info`.", "too_large", "the body is over the limit of 8,388,608 bytes"),
     422: ("Malformed.", "invalid_request", "relation: Field required"),
@@ -100,7 +96,7 @@ def build_schema(fastapi_schema: Callable[[], dict[str, Any]]) -> dict[str, Any]
     # A batch's items are validated one by one, later, so its type does not name them.
     schemas[BATCH.request.__name__]["properties"]["queries"]["items"] = {
         "anyOf": [
-            *(_reference(kind) for kind in get_args(queries.Query)),
+            *(_reference(kind) for kind in get_args(requests.Query)),
             {"description": "Anything else gets an `error` in its position."},
         ]
     }

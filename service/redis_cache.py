@@ -49,7 +49,7 @@ def _connection(url: str, timeout: float) -> ConnectionInterface:
             url, socket_timeout=timeout, socket_connect_timeout=BACKGROUND_TIMEOUT_SECONDS, protocol=2
         )
         return pool.make_connection()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         # The library's message may quote the URL's password.
         raise SettingsError("redis_url: not of the form redis://[user:password@]host[:port][/db]") from None
 

@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ValidationError
 
-from mckgc.model import queries, results
 from mckgc.model.errors import InvalidRequestError, TooLargeError
+from mckgc.model.schema import requests, responses
 
 MAX_NESTING = 200
 """Where pydantic's JSON parser stops."""
@@ -19,12 +19,12 @@ MAX_VALUES = 300_000
 class Route:
     method: Literal["GET", "POST"]
     path: str
-    request: type[queries.Request]
+    request: type[requests.Request]
     result: type[BaseModel]
     name: str
     summary: str
 
-    def parse(self, payload: bytes) -> queries.Request:
+    def parse(self, payload: bytes) -> requests.Request:
         """A POST's body or a GET's query string, validated."""
         if len(payload) > MAX_VALUES and sum(map(payload.count, (b",", b"[", b"{"))) > MAX_VALUES:
             raise TooLargeError(f"the body has over {MAX_VALUES:,} values; send it in parts")
@@ -33,7 +33,7 @@ class Route:
                 return self.request.model_validate_json(payload)
             return self.request.model_validate(_parameters(payload))
         except ValidationError as error:
-            raise InvalidRequestError(queries.describe(error)) from None
+            raise InvalidRequestError(requests.describe(error)) from None
 
 
 def _parameters(query_string: bytes) -> dict[str, str]:
@@ -50,47 +50,47 @@ def _parameters(query_string: bytes) -> dict[str, str]:
 
 
 TAIL = Route(
-    "POST", "/predict/tail", queries.TailQuery, results.Predictions,
+    "POST", "/predict/tail", requests.TailQuery, responses.Predictions,
     "predict_tail", "The likeliest tails of a head and a relation",
 )  # fmt: skip
 HEAD = Route(
-    "POST", "/predict/head", queries.HeadQuery, results.Predictions,
+    "POST", "/predict/head", requests.HeadQuery, responses.Predictions,
     "predict_head", "The likeliest heads of a relation and a tail",
 )  # fmt: skip
 RELATION = Route(
-    "POST", "/predict/relation", queries.RelationQuery, results.Predictions,
+    "POST", "/predict/relation", requests.RelationQuery, responses.Predictions,
     "predict_relation", "The likeliest relations from a head to a tail",
 )  # fmt: skip
 BATCH = Route(
-    "POST", "/predict/batch", queries.BatchRequest, results.BatchResults,
+    "POST", "/predict/batch", requests.BatchRequest, responses.BatchResults,
     "predict_batch", "Many predictions, position by position; a bad query gets its own error",
 )  # fmt: skip
 SCORE = Route(
-    "POST", "/score", queries.ScoreRequest, results.Scores,
+    "POST", "/score", requests.ScoreRequest, responses.Scores,
     "score", "The score and probability of whole triples",
 )  # fmt: skip
 NEIGHBORS = Route(
-    "GET", "/neighbors", queries.NeighborsRequest, results.Neighbors,
+    "GET", "/neighbors", requests.NeighborsRequest, responses.Neighbors,
     "neighbors", "Similar entities, or with by=graph the linked ones",
 )  # fmt: skip
 PATH_NEIGHBORS = Route(
-    "GET", "/entity/{id}/neighbors", queries.NeighborsRequest, results.Neighbors,
+    "GET", "/entity/{id}/neighbors", requests.NeighborsRequest, responses.Neighbors,
     "entity_neighbors", "Neighbours, with the id in the path",
 )  # fmt: skip
 ENTITY = Route(
-    "GET", "/entity", queries.EntityRequest, results.Entity,
+    "GET", "/entity", requests.EntityRequest, responses.Entity,
     "entity", "An entity's record",
 )  # fmt: skip
 ENTITIES = Route(
-    "GET", "/entities", queries.SearchRequest, results.Entities,
+    "GET", "/entities", requests.SearchRequest, responses.Entities,
     "entities", "Find entities by label or id",
 )  # fmt: skip
 RELATIONS = Route(
-    "GET", "/relations", queries.RelationsRequest, results.Relations,
+    "GET", "/relations", requests.RelationsRequest, responses.Relations,
     "relations", "List relations, or find them by label or id",
 )  # fmt: skip
 GATES = Route(
-    "GET", "/gates", queries.GatesRequest, results.Gates,
+    "GET", "/gates", requests.GatesRequest, responses.Gates,
     "gates", "How a query weighs its spaces and modalities",
 )  # fmt: skip
 

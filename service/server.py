@@ -9,8 +9,8 @@ import time
 from contextlib import nullcontext
 from multiprocessing.process import BaseProcess
 
+from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import BundleError, MckgcError, SettingsError
-from mckgc.model.manifest import read_manifest
 from mckgc.service.board import MAX_ERROR_BYTES, Board
 from mckgc.service.logs import JsonLog
 from mckgc.service.metrics import COUNTERS

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import BundleError
-from mckgc.model.manifest import read_manifest
 
 EVERY_SECONDS = 1.0
 

@@ -14,8 +14,9 @@ import uvicorn
 
 from mckgc.service.app import create_app
 from mckgc.service.board import Board
-from mckgc.service.engine import TICK_SECONDS, Engine
+from mckgc.service.engine import Engine
 from mckgc.service.gateway import Gateway
+from mckgc.service.loading import TICK_SECONDS
 from mckgc.service.logs import JsonLog
 from mckgc.service.protocol import WholeAnswerProtocol
 from mckgc.service.settings import ServeSettings
@@ -73,25 +74,22 @@ def run_worker(settings: ServeSettings, listener: socket.socket, board: Board, w
         finally:
             engine.close()
 
-    with (
-        handling_signals(stop, board.ask_for_reload),
-        asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
-    ):
+    with handling_signals(stop, board.ask_for_reload), asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
         runner.run(serve())
 
 
 async def _serve(server: uvicorn.Server, listener: socket.socket, engine: Engine, *, replacement: bool) -> None:
     async def keep_model_current() -> None:
         if not replacement:
-            await engine.load()
+            await engine.loader.load()
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            await engine.catch_up()
+            await engine.loader.catch_up()
 
     if replacement:
         # The other workers are answering, so this one takes no connection until it can too.
-        await engine.load()
-        await engine.catch_up()
+        await engine.loader.load()
+        await engine.loader.catch_up()
     loading = asyncio.create_task(keep_model_current())
     serving = asyncio.create_task(server.serve([listener]))
     supervisor = multiprocessing.parent_process()

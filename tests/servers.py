@@ -12,15 +12,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 import redis
 from prometheus_client.parser import text_string_to_metric_families
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-
-T = TypeVar("T")
 
 SERVE = [sys.executable, "-m", "mckgc.cli", "serve"]
 
@@ -33,7 +31,7 @@ def require(program: str) -> None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
 
 
-def wait_for(condition: Callable[[], T | None], seconds: float = 60) -> T:
+def wait_for[T](condition: Callable[[], T | None], seconds: float = 60) -> T:
     give_up_at = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > give_up_at:
@@ -49,9 +47,9 @@ def free_port() -> int:
 
 def point(link: Path, bundle: Path) -> Path:
     """Make `link` lead to `bundle` in one step, as a deployment would."""
-    staged = link.with_suffix(".next")
-    staged.symlink_to(bundle.absolute())
-    return staged.replace(link)
+    reranked = link.with_suffix(".next")
+    reranked.symlink_to(bundle.absolute())
+    return reranked.replace(link)
 
 
 class Server:

@@ -22,13 +22,7 @@ def bare_summary(**parts):
 
 def full_summary(word="born in", relations=3):
     """Every part present, with `word` in every place that holds a user's text."""
-    metrics = {
-        "mrr": 0.456,
-        "hits_at_1": 0.321,
-        "hits_at_3": 0.5,
-        "hits_at_10": 0.678,
-        "frequency_mrr": 0.123,
-    }
+    metrics = {"mrr": 0.456, "hits_at_1": 0.321, "hits_at_3": 0.5, "hits_at_10": 0.678, "frequency_mrr": 0.123}
     names = [{"relation": f"{word}/{row}", "label": f"{word} {row}"} for row in range(relations)]
     by_relation = [name | metrics | {"queries": 20 * (row + 1)} for row, name in enumerate(names)]
     evaluation = metrics | {"queries": 900, "reranked": True, "by_relation": by_relation}

@@ -13,6 +13,7 @@ def test_the_wheel_holds_every_file_of_every_package_and_nothing_else(tmp_path):
     for package in PACKAGES:
         shutil.copytree(ROOT / package, source / package, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     expected = {f"mckgc/{path.relative_to(source).as_posix()}" for path in source.rglob("*") if path.is_file()}
+    shutil.copytree(ROOT / "src" / "mckgc", source / "src" / "mckgc", symlinks=True)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mckgc.training.evaluation import evaluate
+    from mckgc.training.pipeline import train
     from mckgc.training.settings import TrainSettings
-    from mckgc.training.trainer import train
-    from mckgc.training.updating import update
+    from mckgc.training.updating.pipeline import update
 
 __all__ = ["TrainSettings", "evaluate", "train", "update"]
-_MODULES = {"TrainSettings": "settings", "evaluate": "evaluation", "train": "trainer", "update": "updating"}
+_MODULES = {"TrainSettings": "settings", "evaluate": "evaluation", "train": "pipeline", "update": "updating.pipeline"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from mckgc.model.modality import ModalityName
-from mckgc.training.fact_sets import SLOTS, as_frame
-from mckgc.training.graph import Graph, Triples
+from mckgc.model.encoders.modality import ModalityName
+from mckgc.training.data.graph import Graph, Triples
+from mckgc.training.data.inverse_relations import find_inverses
+from mckgc.training.data.triple_sets import SLOTS, as_frame
 from mckgc.training.reading.files import some
-from mckgc.training.twins import find_inverses
 
 FEW_HELD_OUT = 500
 """Below this many held-out facts, the 95% interval of an MRR is wider than about 3 points each way."""
@@ -187,11 +187,7 @@ def _warnings(report: CheckReport, missing_images: list[str]) -> list[str]:
             "Test facts whose reverse is in train under an inverse or symmetric relation",
             f"They are easy, and flatter the test figures. See {some(leaky)}.",
         ),
-        (
-            report.isolated_entities,
-            "Entities that are described but in no fact",
-            "Are their ids spelled alike?",
-        ),
+        (report.isolated_entities, "Entities that are described but in no fact", "Are their ids spelled alike?"),
         (report.missing_images, "Image files that do not exist", f"Left out: {some(missing_images)}."),
     ]
     return [f"{what}: {count:,}. {advice}".strip() for count, what, advice in counted if count]
@@ -205,11 +201,7 @@ def _lookalikes(graph: Graph) -> list[str]:
     # `Apple` and `apple` may well be two entities, but `knows` and `KNOWS` are hardly two relations.
     loose = visible.str.to_lowercase().str.strip_chars_end(".")
     types = graph.entities.select(id=pl.col("types").explode(empty_as_null=False).unique())
-    tables = (
-        ("Entity", graph.entities, visible),
-        ("Relation", graph.relations, loose),
-        ("Type", types, loose),
-    )
+    tables = (("Entity", graph.entities, visible), ("Relation", graph.relations, loose), ("Type", types, loose))
     for kind, table, look in tables:
         ids = table.select("id", look=look)
         alike = ids.filter(pl.col("look").is_duplicated()).sort("look", "id")["id"]

@@ -6,20 +6,19 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import polars as pl
-from numba import njit
 from numpy.typing import NDArray
 
-from mckgc.model.bundle import read_bundle
+from mckgc.model.bundle.contents import TrainedModel
+from mckgc.model.bundle.files import read_bundle
 from mckgc.model.errors import DataError
-from mckgc.model.facts import Edges, answers, build_edges
-from mckgc.model.hardware import choose_device
-from mckgc.model.ranking import Question, Ranker
-from mckgc.model.rows import Rows, are_in, both_directions
-from mckgc.model.standing import Standing
-from mckgc.model.trained import TrainedModel
-from mckgc.training.fact_sets import among, union
-from mckgc.training.graph import Graph, GraphSource
+from mckgc.model.graph.adjacency import Adjacency, answers, build_adjacency
+from mckgc.model.graph.rows import Rows, are_in, both_directions
+from mckgc.model.ranking.candidate_order import CandidateOrder
+from mckgc.model.ranking.pipeline import Question, Ranker
+from mckgc.model.system.compiled import kernel
+from mckgc.model.system.hardware import choose_device
+from mckgc.training.data.graph import Graph, GraphSource, translate
+from mckgc.training.data.triple_sets import among, union
 from mckgc.training.reading import read_graph
 from mckgc.training.summary import Evaluation, Metrics, RelationMetrics
 from mckgc.training.threads import in_threads
@@ -32,7 +31,7 @@ QUERIES_AT_ONCE = 512
 
 def distinct_queries(ranker: Ranker, triples: Rows, rerank: bool) -> Iterator[QueryBatch]:
     """Batches of the distinct queries of `triples`, in both directions, each with its sorted answers."""
-    edges = build_edges(triples, len(ranker.embeddings))
+    edges = build_adjacency(triples, len(ranker.embeddings))
     subjects = np.repeat(np.arange(len(ranker.embeddings)), np.diff(edges.first_group)).tolist()
     relations, groups = edges.relation.tolist(), [edges.targets[a:b] for a, b in pairwise(edges.first_target.tolist())]
     for start in range(0, len(subjects), QUERIES_AT_ONCE):
@@ -41,29 +40,29 @@ def distinct_queries(ranker: Ranker, triples: Rows, rerank: bool) -> Iterator[Qu
         yield [Question(ranker.subject(row), relation, rerank) for row, relation in asked], groups[part]
 
 
-def _rivals(standing: Standing, hidden: Rows, target: int) -> float | None:
-    """The leaders that outscore `target`, with ties as halves; None if it is not a leader."""
-    own = standing.leader_scores[standing.leaders == target]
+def _rivals(order: CandidateOrder, hidden: Rows, target: int) -> float | None:
+    """The shortlisted candidates that outscore `target`, with ties as halves; None if it is off the shortlist."""
+    own = order.shortlist_scores[order.shortlist == target]
     if not len(own):
         return None
-    scores = standing.leader_scores[~are_in(standing.leaders, hidden)]
+    scores = order.shortlist_scores[~are_in(order.shortlist, hidden)]
     return float((scores > own).sum() + (scores == own).sum() / 2)
 
 
-def _rank_batch(ranker: Ranker, true_facts: Edges, batch: QueryBatch) -> tuple[Rows, Ranks]:
+def _rank_batch(ranker: Ranker, true_facts: Adjacency, batch: QueryBatch) -> tuple[Rows, Ranks]:
     questions, groups = batch
-    standings = ranker.standings(questions) if questions[0].rerank else None
-    vectors = np.stack([each.vector for each in standings]) if standings else ranker.vectors(questions)
+    orders = ranker.orders(questions) if questions[0].rerank else None
+    vectors = np.stack([each.vector for each in orders]) if orders else ranker.vectors(questions)
     queries: list[tuple[int, int, int]] = []
     ahead_of_each: list[float] = []
     behind: list[tuple[int, int, int, Rows]] = []
     for position, ((subject, relation, _), targets) in enumerate(zip(questions, groups, strict=True)):
         hidden = answers(true_facts, subject.row, relation)
-        standing = standings[position] if standings else None
-        ahead = int((~are_in(standing.leaders, hidden)).sum()) if standing else 0
-        passed = np.append(hidden, standing.leaders) if standing else hidden
+        order = orders[position] if orders else None
+        ahead = int((~are_in(order.shortlist, hidden)).sum()) if order else 0
+        passed = np.append(hidden, order.shortlist) if order else hidden
         for target in targets.tolist():
-            rivals = _rivals(standing, hidden, target) if standing else None
+            rivals = _rivals(order, hidden, target) if order else None
             if rivals is None:
                 behind.append((len(queries), position, target, passed))
             queries.append((subject.row, relation, target))
@@ -75,7 +74,7 @@ def _rank_batch(ranker: Ranker, true_facts: Edges, batch: QueryBatch) -> tuple[R
     return np.array(queries, np.int32), ranks
 
 
-def rank_facts(ranker: Ranker, triples: Rows, true_facts: Edges, rerank: bool) -> tuple[Rows, Ranks]:
+def rank_facts(ranker: Ranker, triples: Rows, true_facts: Adjacency, rerank: bool) -> tuple[Rows, Ranks]:
     """Each (entity, directed relation, answer) of `triples`, and the answer's rank among the untrue ones.
 
     `true_facts` includes `triples` and all that the model knows.
@@ -85,8 +84,8 @@ def rank_facts(ranker: Ranker, triples: Rows, true_facts: Edges, rerank: bool) -
     return np.concatenate(queries), np.concatenate(ranks)
 
 
-@njit(cache=True)
-def _frequency_ranks(learned_answers: Rows, queries: Rows, true_facts: Edges, counts: Rows) -> Ranks:
+@kernel()
+def _frequency_ranks(learned_answers: Rows, queries: Rows, true_facts: Adjacency, counts: Rows) -> Ranks:
     """For queries of one relation. `counts` is scratch, all zero: the cost must not follow the number of entities."""
     at_least = np.zeros(len(learned_answers) + 2)
     at_least[0] = len(counts)
@@ -104,7 +103,7 @@ def _frequency_ranks(learned_answers: Rows, queries: Rows, true_facts: Edges, co
     return ranks
 
 
-def frequency_ranks(learned: Rows, queries: Rows, true_facts: Edges) -> Ranks:
+def frequency_ranks(learned: Rows, queries: Rows, true_facts: Adjacency) -> Ranks:
     """The ranks that ordering by each relation's most frequent answers gives."""
     facts = both_directions(learned)
     order = np.argsort(facts[:, 1])
@@ -124,7 +123,7 @@ def metrics(ranks: Ranks) -> Metrics:
 
 def measure(ranker: Ranker, triples: Rows, also_true: Rows, rerank: bool) -> Evaluation:
     model = ranker.model
-    true_facts = build_edges(union(model.triples, model.removed, triples, also_true), len(model.entities))
+    true_facts = build_adjacency(union(model.triples, model.removed, triples, also_true), len(model.entities))
     queries, ranks = rank_facts(ranker, triples, true_facts, rerank)
     baseline = 1 / frequency_ranks(model.triples, queries, true_facts)
     by_relation = []
@@ -140,17 +139,6 @@ def measure(ranker: Ranker, triples: Rows, also_true: Rows, rerank: bool) -> Eva
         by_relation=sorted(by_relation, key=lambda each: -each.queries),
         **metrics(ranks).model_dump(),
     )
-
-
-def translate(triples: Rows, graph: Graph, entities: pl.DataFrame, relations: pl.DataFrame) -> Rows:
-    """`graph`'s triples as rows of other tables, with -1 for an id that they lack."""
-
-    def rows(own: pl.DataFrame, other: pl.DataFrame) -> Rows:
-        joined = own.select("id").join(other.select("id").with_row_index(), on="id", how="left", maintain_order="left")
-        return joined["index"].cast(pl.Int32).fill_null(-1).to_numpy()
-
-    entity, relation = rows(graph.entities, entities), rows(graph.relations, relations)
-    return np.stack([entity[triples[:, 0]], relation[triples[:, 1]], entity[triples[:, 2]]], 1)
 
 
 def _test_facts(model: TrainedModel, graph: Graph) -> Rows:

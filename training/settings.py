@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
 from mckgc.model.errors import SettingsError
-from mckgc.model.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
-from mckgc.model.queries import describe
+from mckgc.model.schema.requests import describe
 
 MOST_FOLDS = 5
 ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")
@@ -34,8 +34,7 @@ class TrainSettings(BaseModel):
     image_encoder: str = Field(DEFAULT_IMAGE_ENCODER, description="A Hugging Face model's name or folder.")
     modalities: list[ModalityName] = Field(["text", "image"], description="Side data to use beside structure.")
     spaces: list[Literal["euclidean", "hyperbolic", "spherical"]] = Field(
-        ["euclidean", "hyperbolic", "spherical"],
-        description="None at all leaves out the mixed-curvature module.",
+        ["euclidean", "hyperbolic", "spherical"], description="None at all leaves out the mixed-curvature module."
     )
     gates: bool = Field(True, description="Learn the fusion weights, instead of taking means.")
     projection: bool = Field(False, description="Project each modality before fusing (the paper's W′).")
@@ -47,15 +46,10 @@ class TrainSettings(BaseModel):
     )
     n3: float | None = Field(None, ge=0, description="The weight of N3 (default: by the graph's density).")
     relation_loss: float | None = Field(
-        None,
-        ge=0,
-        description="The weight of predicting a fact's relation (default: by the graph's density).",
+        None, ge=0, description="The weight of predicting a fact's relation (default: by the graph's density)."
     )
     structure_dropout: float = Field(
-        0.4,
-        ge=0,
-        lt=0.95,
-        description="How often an entity with one fact is shown by its text and image alone.",
+        0.4, ge=0, lt=0.95, description="How often an entity with one fact is shown by its text and image alone."
     )
     checkpoint_seconds: float = Field(30, ge=0, description="The least time between checkpoints.")
 

@@ -3,18 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
-
-BatchT = TypeVar("BatchT")
-ResultT = TypeVar("ResultT")
 
 # About a quarter of ranking holds the GIL, so more threads than this would only queue for it.
 MOST_THREADS = 4
 
 
-def in_threads(work: Callable[[BatchT], ResultT], batches: Iterable[BatchT]) -> Iterator[ResultT]:
+def in_threads[BatchT, ResultT](work: Callable[[BatchT], ResultT], batches: Iterable[BatchT]) -> Iterator[ResultT]:
     """`map`, with a few batches under way at once.
 
     torch's own threads speed up the scan alone. Here its cores are shared out among whole batches instead.

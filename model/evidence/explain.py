@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from mckgc.model.catalog import Catalog
+from mckgc.model.evidence.arrays import Mined
 from mckgc.model.evidence.links import Link
 from mckgc.model.evidence.rules import walk
-from mckgc.model.evidence.tables import Mined
 from mckgc.model.evidence.words import WORD, name_words, split_words
-from mckgc.model.facts import Edges
-from mckgc.model.queries import NewEntity
+from mckgc.model.graph.adjacency import Adjacency
+from mckgc.model.graph.vocabulary import Vocabulary
+from mckgc.model.schema.requests import NewEntity
 
 MOST_SHOWN = 3
 MIN_CONFIDENCE = 0.01
@@ -23,10 +23,10 @@ Json = dict[str, Any]
 
 
 class Explainer:
-    def __init__(self, mined: Mined, edges: Edges, catalog: Catalog) -> None:
-        self._rules, self._edges, self._catalog = mined.rules, edges, catalog
-        self._relations = len(catalog.relation_ids)
-        self._texts = catalog.entities.table["text"]
+    def __init__(self, mined: Mined, edges: Adjacency, vocabulary: Vocabulary) -> None:
+        self._rules, self._edges, self._vocabulary = mined.rules, edges, vocabulary
+        self._relations = len(vocabulary.relations.ids)
+        self._texts = vocabulary.entities.table["text"]
         # A resemblance helps to rank, but it is nothing that the graph or the text says.
         resembles = self._rules.relation // 2 - self._relations > Link.MENTIONS
         parents = np.repeat(np.arange(len(resembles)), np.diff(self._rules.first_child))
@@ -35,9 +35,9 @@ class Explainer:
         self._shown = ~resembles & (self._rules.confidence >= MIN_CONFIDENCE)
 
     def explain(
-        self, own: Edges, row: int, relation: int, targets: Sequence[int], newcomer: NewEntity | None
+        self, own: Adjacency, row: int, relation: int, targets: Sequence[int], new_entity: NewEntity | None
     ) -> list[list[Json]]:
-        """For each target: a path for each of its most confident rules. `row` is -1 for `newcomer`."""
+        """For each target: a path for each of its most confident rules. `row` is -1 for `new_entity`."""
         paths = walk(self._rules, self._edges, own, max(row, 0), row, relation)
         shown = np.flatnonzero(self._shown[paths.node] & np.isin(paths.entity, targets))
         shown = shown[np.lexsort((-paths.chance[shown], -self._rules.confidence[paths.node[shown]]))]
@@ -63,19 +63,19 @@ class Explainer:
             while steps[0]:
                 steps.insert(0, paths.parent[steps[0]])
             body = self._rules.relation[paths.node[steps[1:]]].tolist()
-            evidence = self._chain(relation, body, paths.entity[steps].tolist(), newcomer)
+            evidence = self._chain(relation, body, paths.entity[steps].tolist(), new_entity)
             return evidence | {"confidence": round(float(self._rules.confidence[paths.node[path]]), 4)}
 
         return [[written(path) for path in chosen[target]] for target in targets]
 
-    def _chain(self, relation: int, body: list[int], entities: list[int], newcomer: NewEntity | None) -> Json:
-        catalog = self._catalog
+    def _chain(self, relation: int, body: list[int], entities: list[int], new_entity: NewEntity | None) -> Json:
+        vocabulary = self._vocabulary
         evidence: Json = {"kind": "rule", "facts": []}
 
         def named(row: int) -> tuple[str, str]:
-            if newcomer and row < 0:
-                return NEW_ENTITY_ID, newcomer.label or NEW_ENTITY_ID
-            return catalog.entity_ids[row], catalog.entity_labels[row]
+            if new_entity and row < 0:
+                return NEW_ENTITY_ID, new_entity.label or NEW_ENTITY_ID
+            return vocabulary.entities.ids[row], vocabulary.entities.labels[row]
 
         variables = ["X", *"AB"[: len(body) - 1], "Y"][:: -1 if relation % 2 else 1]
         atoms = []
@@ -84,26 +84,21 @@ class Explainer:
             source, target = ends[::order]
             (head, head_label), (tail, tail_label) = named(source), named(target)
             if step // 2 < self._relations:
-                label = catalog.relation_labels[step // 2]
-                fact = {"head": head, "relation": catalog.relation_ids[step // 2], "tail": tail}
+                label = vocabulary.relations.labels[step // 2]
+                fact = {"head": head, "relation": vocabulary.relations.ids[step // 2], "tail": tail}
                 evidence["facts"].append(
                     fact | {"head_label": head_label, "relation_label": label, "tail_label": tail_label}
                 )
             else:
                 label = "mentions"
-                text = newcomer.text if newcomer and source < 0 else self._texts[source]
-                mention = {
-                    "entity": head,
-                    "entity_label": head_label,
-                    "mentioned": tail,
-                    "mentioned_label": tail_label,
-                }
+                text = new_entity.text if new_entity and source < 0 else self._texts[source]
+                mention = {"entity": head, "entity_label": head_label, "mentioned": tail, "mentioned_label": tail_label}
                 evidence |= {
                     "kind": "mention",
                     "mention": mention | {"excerpt": _excerpt(text, tail_label) or head_label},
                 }
             atoms.append(f"{label}({', '.join(letters[::order])})")
-        return evidence | {"rule": f"{' and '.join(atoms)} => {catalog.relation_labels[relation // 2]}(X, Y)"}
+        return evidence | {"rule": f"{' and '.join(atoms)} => {vocabulary.relations.labels[relation // 2]}(X, Y)"}
 
 
 def _excerpt(text: str | None, label: str) -> str | None:

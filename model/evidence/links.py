@@ -10,12 +10,12 @@ from enum import IntEnum
 import numpy as np
 
 from mckgc.model.evidence.words import Lexicon, WordSets, names_within
+from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.index.search import Index, Search
-from mckgc.model.rows import Floats, Rows
 
 MENTIONS = 16
-NAMESAKES = 6
-LOOKALIKES = 6
+SIMILAR_NAMES = 6
+NEAREST = 6
 
 
 class Link(IntEnum):
@@ -36,12 +36,12 @@ def word_links(lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int
     name = own.name[own.first_name[own_row] : own.first_name[own_row + 1]]
     return {
         Link.MENTIONS: names_within(lexicon, entities, text, row, True, MENTIONS),
-        Link.NAMED_LIKE: names_within(lexicon, entities, name, row, False, NAMESAKES),
+        Link.NAMED_LIKE: names_within(lexicon, entities, name, row, False, SIMILAR_NAMES),
     }
 
 
-def lookalikes(index: Index, vectors: Floats, rows: Sequence[int]) -> Iterator[Rows]:
+def nearest_entities(index: Index, vectors: Floats, rows: Sequence[int]) -> Iterator[Rows]:
     """The entities with the nearest feature vectors to those of `rows` (-1 for a new entity)."""
-    searches = [Search(LOOKALIKES, np.array([row] * (row >= 0), np.int32)) for row in rows]
+    searches = [Search(NEAREST, np.array([row] * (row >= 0), np.int32)) for row in rows]
     # An entity without the modality has zeros for a vector.
     return (hits.rows[hits.scores > 0] for hits in index.search(vectors, searches))

@@ -4,10 +4,10 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from mckgc.model.facts import Edges
-from mckgc.model.rows import Floats, Rows
+from mckgc.model.graph.adjacency import Adjacency
+from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.system.compiled import kernel
 
 MAX_PATHS = 4096
 # How many paths one rule may spread into. With MAX_PATHS, it bounds a walk whatever the degrees.
@@ -21,7 +21,7 @@ class Kind(IntEnum):
     THREE_FACTS = 2
     WORDS = 3
     WORDS_AND_FACTS = 4
-    LOOKALIKE = 5
+    SIMILARITY = 5
 
 
 class Rules(NamedTuple):
@@ -45,8 +45,8 @@ class Paths(NamedTuple):
     """That a random walk along the node's body takes this path."""
 
 
-@njit(cache=True, nogil=True)
-def walk(rules: Rules, edges: Edges, own: Edges, own_row: int, row: int, relation: int) -> Paths:
+@kernel()
+def walk(rules: Rules, edges: Adjacency, own: Adjacency, own_row: int, row: int, relation: int) -> Paths:
     """Every rule of `relation` followed from one entity, shortest paths first.
 
     The first step takes the edges at `own_row` of `own`: `edges` itself, or those of a new entity, whose `row`

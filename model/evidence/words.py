@@ -7,11 +7,11 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from mckgc.model.rows import Floats, Rows
-from mckgc.model.vectors import best
+from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.index.quantization import best
+from mckgc.model.system.compiled import kernel
 
 WORD = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -103,7 +103,7 @@ def index_words(
     return lexicon, WordSets(first_name, name, name_weight, *_numbered(lexicon, *whole, size))
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def overlap(
     left: Rows, left_start: int, left_end: int, right: Rows, right_start: int, right_end: int, weight: Floats
 ) -> tuple[float, int]:
@@ -119,7 +119,7 @@ def overlap(
     return shared, first
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def names_within(lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, whole: bool, count: int) -> Rows:
     """The entities whose names best match `words`: `whole` names by their weight, or else by cosine."""
     first_name, name, named = entities.first_name, entities.name, lexicon.named

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from mckgc.model.graph.rows import Floats
 from mckgc.model.index.faiss_indexes import FaissIndex
 from mckgc.model.index.search import Index, Search
-from mckgc.model.rows import Floats
-from mckgc.model.storage import Arrays
+from mckgc.model.system.storage import Arrays
 
 TARGET_RECALL = 0.99
 # Tuning aims above the target, so that other queries reach it too.

@@ -7,12 +7,12 @@ from typing import Literal, get_args
 import torch
 
 from mckgc.model.errors import SettingsError
+from mckgc.model.graph.rows import Floats
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.int8 import Int8Index
+from mckgc.model.index.quantization import Codes
 from mckgc.model.index.search import ExactIndex, Index, Search
-from mckgc.model.precomputed import cached_arrays
-from mckgc.model.rows import Floats
-from mckgc.model.vectors import Codes
+from mckgc.model.system.cached_arrays import cached_arrays
 
 IndexChoice = Literal["auto", "exact", "faiss", "approximate"]
 SampleSearches = Callable[[int], tuple[Floats, list[Search]]]

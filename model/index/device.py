@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.index.search import Hits, Search
-from mckgc.model.rows import Floats, Rows
 
 Scan = Callable[[Tensor, Sequence[Search], int], tuple[Tensor, Tensor, Tensor]]
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from mckgc.model.graph.rows import Floats
+from mckgc.model.index.quantization import best, inner_products
 from mckgc.model.index.search import Hits, Index, Search
-from mckgc.model.rows import Floats
-from mckgc.model.vectors import best, inner_products
 
 # GPU FAISS returns no more than this.
 MOST_PROPOSED = 2048

@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.index.products import Multiplier, fastest_products
+from mckgc.model.index.quantization import Bytes, Codes, best, inner_products, quantise, row_dot
 from mckgc.model.index.search import Hits, Search
-from mckgc.model.rows import Floats, Rows
-from mckgc.model.vectors import REORDER, Bytes, Codes, best, inner_products, quantise, row_dot
+from mckgc.model.system.compiled import REORDER, kernel
 
 SCAN_BYTES = 32 << 20
 SCANNED_TOGETHER = (4, 64)
@@ -40,8 +40,8 @@ class Tally(NamedTuple):
     places: NDArray[np.float64]
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _doubt(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
+@kernel(inline="always")
+def _error_bound(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
     """How far an int8 score can be off, for each unit of a row's `error` and of its `norm`.
 
     By Cauchy-Schwarz, |q·e - q̂·ê| ≤ (|q| + |q - q̂|) |e - ê| + |q - q̂| |e|.
@@ -50,9 +50,9 @@ def _doubt(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
     return norm + error, error + ROUNDING * norm
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _upper_bounds(products: Rows, table: Codes, queries: Codes, query: int) -> Floats:
-    scale, (per_error, per_norm) = queries.scale[query], _doubt(queries, query)
+    scale, (per_error, per_norm) = queries.scale[query], _error_bound(queries, query)
     scales, errors, norms = table.scale, table.error, table.norm
     bounds = np.empty(len(products), np.float32)
     for row in range(len(products)):
@@ -60,7 +60,7 @@ def _upper_bounds(products: Rows, table: Codes, queries: Codes, query: int) -> F
     return bounds
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _reaching(upper: Floats, floor: np.float32) -> Rows:
     rows, count = np.empty(len(upper), np.int32), 0
     for start in range(0, len(upper), BLOCK):
@@ -76,7 +76,7 @@ def _reaching(upper: Floats, floor: np.float32) -> Rows:
     return rows[:count]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _select(upper: Floats, table: Floats, vector: Floats, depth: int, hidden: Rows, weights: Floats) -> Hits:
     def scored(rows: Rows) -> Floats:
         scores: Floats = inner_products(table, rows, vector)
@@ -102,7 +102,7 @@ def _select(upper: Floats, table: Floats, vector: Floats, depth: int, hidden: Ro
     return Hits(order, top_scores)
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER)
+@kernel(fastmath=REORDER)
 def _count_rivals(products: Rows, start: int, codes: Codes, table: Floats, tally: Tally) -> None:
     """Adds the rows of one tile, from `start`, that outscore each target."""
     queries, vectors, scores, hidden, cursors, places = tally
@@ -111,7 +111,7 @@ def _count_rivals(products: Rows, start: int, codes: Codes, table: Floats, tally
     verdicts = np.zeros(size + -size % 8, np.uint8)
     eight_verdicts = verdicts.view(np.uint64)
     for query in range(len(products)):
-        scale, score, (per_error, per_norm) = queries.scale[query], scores[query], _doubt(queries, query)
+        scale, score, (per_error, per_norm) = queries.scale[query], scores[query], _error_bound(queries, query)
         above = np.int32(0)
         for row in range(size):
             gap = np.float32(products[query, row]) * scale * scales[row] - score
@@ -133,7 +133,7 @@ def _count_rivals(products: Rows, start: int, codes: Codes, table: Floats, tally
         places[query] += place
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER)
+@kernel(fastmath=REORDER)
 def _target_scores(table: Floats, targets: Rows, vectors: Floats) -> Floats:
     scores = np.empty(len(targets), np.float32)
     for query in range(len(targets)):

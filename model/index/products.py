@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from mckgc.model.rows import Rows
-from mckgc.model.vectors import Bytes
+from mckgc.model.graph.rows import Rows
+from mckgc.model.index.quantization import Bytes
 
 Multiplier = Callable[[Bytes], Rows]
 """Takes queries, and gives their inner products with every row of one table."""

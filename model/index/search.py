@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from mckgc.model.rows import Floats, Rows
+from mckgc.model.graph.rows import Floats, Rows
 
 NO_ROWS = np.empty(0, np.int32)
 

@@ -6,7 +6,7 @@ import pytest
 
 from mckgc.cli.main import main
 from mckgc.model import Predictor
-from mckgc.model.manifest import read_manifest
+from mckgc.model.bundle.manifest import read_manifest
 from mckgc.training import evaluate
 
 
@@ -22,11 +22,7 @@ def mckgc(capfd):
 
 
 def test_if_changed_trains_again_only_after_a_change(mckgc, graph_folder, tmp_path):
-    graph, out, config = (
-        shutil.copytree(graph_folder, tmp_path / "graph"),
-        tmp_path / "out",
-        tmp_path / "c.toml",
-    )
+    graph, out, config = (shutil.copytree(graph_folder, tmp_path / "graph"), tmp_path / "out", tmp_path / "c.toml")
     config.write_text("dimension = 8\nrerank = false\n")
     command = ["train", graph, "--out", out, "--config", config, "--epochs", 1, "--if-changed"]
 

@@ -7,8 +7,8 @@ from demo_model import demo_bundle
 
 from mckgc.cli.demo import GRAPH
 from mckgc.model import Predictor
-from mckgc.model.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER
-from mckgc.training.features import encode_modality
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER
+from mckgc.training.encoding.encode import encode_modality
 from mckgc.training.reading import read_graph
 
 

@@ -80,10 +80,7 @@ def test_a_closed_pipe_gets_a_message(graph_folder):
     os.close(reading)
     with os.fdopen(writing, "wb") as pipe:
         result = subprocess.run([*MCKGC, "check", graph_folder], stdout=pipe, stderr=subprocess.PIPE, text=True)
-    assert (result.returncode, result.stderr) == (
-        141,
-        "mckgc: the output was closed before all of it was written\n",
-    )
+    assert (result.returncode, result.stderr) == (141, "mckgc: the output was closed before all of it was written\n")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")

@@ -26,16 +26,7 @@ def test_every_setting_has_a_flag(command, settings, capsys):
 
 
 def test_flags_become_typed_settings():
-    flags = [
-        "--epochs",
-        "3",
-        "--no-rerank",
-        "--all-facts",
-        "--spaces",
-        "euclidean,spherical",
-        "--modalities",
-        "none",
-    ]
+    flags = ["--epochs", "3", "--no-rerank", "--all-facts", "--spaces", "euclidean,spherical", "--modalities", "none"]
     expected = TrainSettings(epochs=3, rerank=False, all_facts=True, spaces=["euclidean", "spherical"], modalities=[])
     assert train_settings(*flags) == expected
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -104,3 +105,10 @@ def test_a_loading_pod_gets_no_traffic_and_a_busy_one_is_not_killed():
     [container] = kubernetes("base")["Deployment", "mckgc"]["spec"]["template"]["spec"]["containers"]
     paths = {kind: container[f"{kind}Probe"]["httpGet"]["path"] for kind in ("startup", "readiness", "liveness")}
     assert paths == {"startup": "/ready", "readiness": "/ready", "liveness": "/health"}
+
+
+def test_everything_asks_for_the_one_python():
+    wanted = (ROOT / ".python-version").read_text().strip()
+    images = re.findall(r"python:([\d.]+)", "".join((ROOT / it).read_text() for it in ("docker/Dockerfile", GPU[0])))
+    assert set(images) == {wanted}
+    assert f'requires-python = ">={wanted},' in (ROOT / "pyproject.toml").read_text()

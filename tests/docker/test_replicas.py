@@ -14,7 +14,7 @@ import pytest
 from balancer import balancer
 from servers import point, require, running_server, wait_for
 
-from mckgc.model.manifest import read_manifest
+from mckgc.model.bundle.manifest import read_manifest
 
 DOCKER = Path(__file__).parents[2] / "docker"
 KEY = "a-key"
@@ -71,7 +71,7 @@ def test_every_replica_follows_a_replaced_bundle(stack, bundle, other_bundle):
 
 # This one ends the replicas, so it comes last.
 def test_killing_a_replica_under_load_fails_no_request(stack, predictor):
-    ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
+    ids, relations = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.ids
     queries = [{"head": ids[h], "relation": relations[r], "k": 3} for h, r, _ in predictor.triples[::40]]
     expected = [[one.id for one in predictor.predict_tail(**query)] for query in queries]
     answered, done = [], threading.Event()

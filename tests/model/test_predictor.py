@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mckgc.model import Predictor, errors
-from mckgc.model.results import Failure
+from mckgc.model.schema.responses import Failure
 
 ROWS = st.integers(0, 299)
 
 
 def ask(predictor, row, directed, **options):
-    entity, relation = predictor.catalog.entity_ids[row], predictor.catalog.relation_ids[directed // 2]
+    entity, relation = predictor.vocabulary.entities.ids[row], predictor.vocabulary.relations.ids[directed // 2]
     if directed % 2:
         return predictor.predict_head(relation, entity, **options).predictions
     return predictor.predict_tail(entity, relation, **options).predictions
@@ -40,7 +40,7 @@ def test_without_reranking_the_order_is_the_full_float32_ranking(served, row, di
     found = ask(served, row, directed, k=20, rerank=False, exclude_known=False)
     assert [p.score for p in found] == pytest.approx(np.sort(scores)[::-1][:20], abs=1e-4)
     assert [p.score for p in found] == pytest.approx(
-        [scores[served.catalog.entities.row(p.id)] for p in found], abs=1e-4
+        [scores[served.vocabulary.entities.row(p.id)] for p in found], abs=1e-4
     )
 
 
@@ -55,7 +55,7 @@ def test_without_reranking_the_order_is_the_full_float32_ranking(served, row, di
     types=st.none() | st.lists(st.sampled_from(["city", "country", "person"]), max_size=2),
 )
 def test_k_and_filters_only_delete_rows(served, row, directed, rerank, k, exclude_known, candidates, exclude, types):
-    ids = served.catalog.entity_ids
+    ids = served.vocabulary.entities.ids
     whole = ask(served, row, directed, k=1000, rerank=rerank, exclude_known=False)
     assert sorted(p.id for p in whole) == sorted(ids)
     assert [p.score for p in whole] == sorted((p.score for p in whole), reverse=True)
@@ -143,9 +143,9 @@ def test_relation_prediction_finds_held_out_relations(predictor, graph_folder):
 @pytest.mark.parametrize("rerank", [True, False])
 def test_relation_prediction_has_one_order_too(predictor, rerank):
     head, relation, tail = predictor.triples[0]
-    ends = predictor.catalog.entity_ids[head], predictor.catalog.entity_ids[tail]
+    ends = predictor.vocabulary.entities.ids[head], predictor.vocabulary.entities.ids[tail]
     whole = predictor.predict_relation(*ends, rerank=rerank, exclude_known=False).predictions
-    assert [p.id for p in whole if p.known] == [predictor.catalog.relation_ids[relation]]
+    assert [p.id for p in whole if p.known] == [predictor.vocabulary.relations.ids[relation]]
     assert [p.score for p in whole] == sorted((p.score for p in whole), reverse=True)
     expected = [p for p in whole if not p.known and p.id != "knows"][:3]
     assert_same(predictor.predict_relation(*ends, rerank=rerank, k=3, exclude=["knows"]), expected)
@@ -153,9 +153,9 @@ def test_relation_prediction_has_one_order_too(predictor, rerank):
 
 def test_neighbours_are_the_nearest_by_cosine_and_never_the_entity(served):
     unit = served.embeddings / np.linalg.norm(served.embeddings, axis=1, keepdims=True)
-    cosines = unit @ unit[served.catalog.entities.row("city3")]
+    cosines = unit @ unit[served.vocabulary.entities.row("city3")]
     found = served.neighbors("city3", k=8).neighbors
-    assert [n.id for n in found] == [served.catalog.entity_ids[row] for row in np.argsort(-cosines)[1:9]]
+    assert [n.id for n in found] == [served.vocabulary.entities.ids[row] for row in np.argsort(-cosines)[1:9]]
     assert [n.score for n in found] == pytest.approx(np.sort(cosines)[::-1][1:9], abs=1e-5)
 
 

@@ -15,7 +15,7 @@ from servers import free_port
 
 from mckgc.model import Predictor
 from mckgc.model.errors import InvalidRequestError, UnknownEntityError
-from mckgc.model.queries import MAX_BATCH, HeadQuery, NewEntity, NewFact
+from mckgc.model.schema.requests import MAX_BATCH, HeadQuery, NewEntity, NewFact
 from mckgc.service import AsyncClient, Client
 from mckgc.service.errors import OverloadedError, UnauthorizedError, UnreachableError
 
@@ -25,11 +25,7 @@ CALLS = [
     ("predict_head", ("knows", NewEntity(facts=[NewFact(relation="knows", head="person1")])), {}),
     ("predict_head", ("lives_in", "city1"), {"types": ["person"], "rerank": False}),
     ("predict_relation", ("person1", "city1"), {"k": 3}),
-    (
-        "predict_batch",
-        ([{"h": "person1", "r": "knows"}, {"h": "?"}, HeadQuery(relation="knows", tail="person2")],),
-        {},
-    ),
+    ("predict_batch", ([{"h": "person1", "r": "knows"}, {"h": "?"}, HeadQuery(relation="knows", tail="person2")],), {}),
     ("predict_batch", ([],), {}),
     ("score", ([("person1", "knows", "person2"), {"h": "city1", "r": "in_country", "t": "country1"}],), {}),
     ("score", ([("person1", "knows", "person2")],), {"rerank": False}),
@@ -130,11 +126,7 @@ def test_a_client_has_the_predictors_methods_and_parameters(client):
 def test_mistakes_raise_the_predictors_errors(server, call):
     with pytest.raises(UnknownEntityError, match="persn1"):
         call(server.url, "predict_tail", "persn1", "knows")
-    for arguments, options in (
-        (("person1", "knows"), {"k": 0}),
-        ((7, "knows"), {}),
-        (("\ud800", "knows"), {}),
-    ):
+    for arguments, options in ((("person1", "knows"), {"k": 0}), ((7, "knows"), {}), (("\ud800", "knows"), {})):
         with pytest.raises(InvalidRequestError):
             call(server.url, "predict_tail", *arguments, **options)
 
@@ -161,10 +153,7 @@ def test_a_split_batch_is_never_half_from_one_model_and_half_from_another(script
 
 def test_retries_wait_as_long_as_the_server_asks(scripted, call, sleeps):
     soon = format_datetime(datetime.now(UTC) + timedelta(seconds=50), usegmt=True)
-    scripted.script = [
-        failure(429, "overloaded", retry_after="7"),
-        failure(503, "not_ready", retry_after=soon),
-    ]
+    scripted.script = [failure(429, "overloaded", retry_after="7"), failure(503, "not_ready", retry_after=soon)]
     scripted.script += [(502, {"retry-after": "soon"}, "<html>"), EMPTY]
     assert call(scripted.url, "predict_tail", "h", "r", client={"api_key": "key"}).model == "a"
     assert 7 <= sleeps[0] < 8

@@ -9,7 +9,8 @@ import httpx
 import pytest
 from answers import refusal
 
-from mckgc.model import Predictor, queries
+from mckgc.model import Predictor
+from mckgc.model.schema import requests
 from mckgc.service.app import create_app
 from mckgc.service.board import Board
 from mckgc.service.engine import Engine
@@ -66,7 +67,7 @@ def rigged(bundle, predictor, monkeypatch):
         rig, log = Rig(predictor), JsonLog()
         monkeypatch.setattr(Predictor, "load", lambda *_, **__: rig)
         rig.engine = engine = Engine(ServeSettings(bundle=bundle, **settings), Board(1, COUNTERS), 0, log)
-        await engine.load()
+        await engine.loader.load()
         transport = httpx.ASGITransport(Gateway(engine, create_app(engine), log))
         try:
             async with httpx.AsyncClient(transport=transport, base_url="http://test") as rig.http:
@@ -131,7 +132,7 @@ def test_a_request_that_waits_past_the_deadline_is_refused_and_never_run(rigged)
     [
         ("/predict/batch", {"queries": [query(HELD)] * 100}),
         ("/score", {"triples": [query(HELD, tail="city1")] * 100}),
-        ("/predict/tail", query(HELD, k=queries.MAX_K)),
+        ("/predict/tail", query(HELD, k=requests.MAX_K)),
         ("/predict/tail", query({"text": HELD})),
     ],
 )

@@ -16,16 +16,7 @@ QUERY = {"head": "person1", "relation": "lives_in"}
 POSTS = ["/predict/tail", "/predict/head", "/predict/relation", "/predict/batch", "/score"]
 DATA_SEGMENTS_IN_OFFSET = 152
 AWKWARD_IDS = [
-    *(
-        "/m/027rn",
-        "http://dbpedia.org/resource/AC/DC",
-        "A%20B",
-        "A B",
-        "x/neighbors",
-        "x",
-        "a+b&k=1?#",
-        "Zürich",
-    ),
+    *("/m/027rn", "http://dbpedia.org/resource/AC/DC", "A%20B", "A B", "x/neighbors", "x", "a+b&k=1?#", "Zürich"),
     *("nan", "NA", "null", "007", "7", "7.0", "1e3"),
 ]
 
@@ -79,13 +70,7 @@ def test_concurrent_callers_each_get_their_own_answer(server, predictor):
 
 
 def test_a_bad_item_in_a_batch_gets_its_own_error(server):
-    queries = [
-        QUERY,
-        {"head": "person1"},
-        {"relation": "lives_in", "tail": "city1"},
-        7,
-        QUERY | {"head": "?"},
-    ]
+    queries = [QUERY, {"head": "person1"}, {"relation": "lives_in", "tail": "city1"}, 7, QUERY | {"head": "?"}]
     results = server.http.post("/predict/batch", json={"queries": queries}).json()["results"]
     codes = [result.get("error", {}).get("code") for result in results]
     assert codes == [None, "invalid_request", None, "invalid_request", "unknown_entity"]

@@ -5,6 +5,7 @@ from answers import about
 from servers import free_port, running_server, wait_for
 
 from mckgc.model.errors import SettingsError
+from mckgc.model.system.version import code_hash
 from mckgc.service.redis_cache import RedisCache
 
 _people = count()
@@ -37,7 +38,9 @@ def ask(shared, redis, predictor):
 def test_keys_name_the_model_the_software_and_the_index_and_expire(shared, redis, ask):
     info = shared.http.get("/info").json()
     [key] = redis.client.keys()
-    assert key.decode().startswith(f"mckgc:{info['model']}:{info['software']}:{info['index']['kind']}:")
+    assert key.decode().startswith(
+        f"mckgc:{info['model']}:{code_hash('mckgc.service.worker')}:{info['index']['kind']}:"
+    )
     assert 0 < redis.client.ttl(key) <= 3600
 
 

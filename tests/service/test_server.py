@@ -65,14 +65,7 @@ def test_keys_are_checked_before_the_cache(live):
             return stranger.post("/predict/tail", json=QUERY, headers=headers)
 
         assert ask(authorization="bearer second-secret").status_code == 200
-        for wrong in (
-            "",
-            "Bearer",
-            "Bearer first",
-            "Bearer first-secret2",
-            "first-secret",
-            "Bearer admin-secret",
-        ):
+        for wrong in ("", "Bearer", "Bearer first", "Bearer first-secret2", "first-secret", "Bearer admin-secret"):
             assert refusal(ask(authorization=wrong)) == (401, "unauthorized")
         assert refusal(ask(authorization=b"Bearer \xff")) == (401, "unauthorized")
         assert ask().headers["www-authenticate"] == "Bearer"
@@ -228,11 +221,7 @@ def test_it_is_alive_but_not_ready_while_loading_and_a_failed_load_ends_it(bundl
     os.mkfifo(slow / "model.json")
     with running_server(slow, ready=False) as server:
         assert server.http.get("/health").status_code == 200
-        for response in (
-            server.http.get("/ready"),
-            server.http.get("/info"),
-            server.http.post("/score", json={}),
-        ):
+        for response in (server.http.get("/ready"), server.http.get("/info"), server.http.post("/score", json={})):
             assert refusal(response) == (503, "not_ready")
             assert response.headers["retry-after"] == "1"
         (slow / "model.json").write_text("damaged")

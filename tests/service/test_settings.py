@@ -19,12 +19,7 @@ def test_empty_variables_count_as_unset(monkeypatch):
     for name in ("API_KEYS", "ADMIN_KEY", "REDIS_URL", "HOST"):
         monkeypatch.setenv(f"MCKGC_{name}", "")
     settings = ServeSettings(bundle="b")
-    assert (settings.api_keys, settings.admin_key, settings.redis_url, settings.host) == (
-        [],
-        None,
-        None,
-        "127.0.0.1",
-    )
+    assert (settings.api_keys, settings.admin_key, settings.redis_url, settings.host) == ([], None, None, "127.0.0.1")
 
 
 @pytest.mark.parametrize(

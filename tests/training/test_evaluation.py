@@ -6,9 +6,9 @@ import pytest
 import torch
 from graphs import write_rows
 
-from mckgc.model.bundle import read_bundle
+from mckgc.model.bundle.files import read_bundle
 from mckgc.model.errors import DataError
-from mckgc.model.ranking import Ranker
+from mckgc.model.ranking.pipeline import Ranker
 from mckgc.training import evaluate
 from mckgc.training.evaluation import measure
 
@@ -49,7 +49,7 @@ def test_metrics_equal_those_of_the_served_order(predictor, bundle, graph_folder
 def test_the_baseline_ranks_by_each_relations_most_frequent_answers(predictor, bundle, graph_folder, splits):
     def frequencies(query):
         counts = Counter(t if "head" in query else h for h, r, t in splits["train"] if r == query["relation"])
-        return {id_: counts[id_] for id_ in predictor.catalog.entity_ids}
+        return {id_: counts[id_] for id_ in predictor.vocabulary.entities.ids}
 
     expected = (1 / filtered_ranks(splits, frequencies)).mean()
     assert evaluate(bundle, graph_folder, rerank=False).frequency_mrr == pytest.approx(expected)

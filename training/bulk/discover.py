@@ -11,22 +11,19 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from mckgc.model import Predictor
-from mckgc.model.errors import MckgcError, SettingsError
-from mckgc.model.queries import Options, parse_query, validate
+from mckgc.model.errors import SettingsError
+from mckgc.model.ranking.pipeline import Question, Selection
+from mckgc.model.schema.requests import Options, validate
 from mckgc.training.bulk.gaps import Gaps
 from mckgc.training.bulk.output import write_tables
+from mckgc.training.data.triple_sets import SLOTS
 from mckgc.training.threads import in_threads
 
 MIN_CHANCE = 0.01
 """A query that is less likely than this to lack an answer is not asked."""
 QUERIES_AT_ONCE = 256
 
-_ROWS = {
-    "head": pl.Int64,
-    "relation": pl.Int64,
-    "tail": pl.Int64,
-    "probability": pl.Float64,
-}
+_ROWS = dict.fromkeys(SLOTS, pl.Int64) | {"probability": pl.Float64}
 
 
 def discover(
@@ -45,10 +42,12 @@ def discover(
         raise SettingsError("top must be at least 1")
     if not 0 <= min_probability <= 1:
         raise SettingsError("min_probability must be from 0 to 1")
-    catalog = predictor.catalog
-    gaps = Gaps(predictor.triples, len(catalog.entity_ids), len(catalog.relation_ids))
+    vocabulary = predictor.vocabulary
+    gaps = Gaps(predictor.triples, len(vocabulary.entities.ids), len(vocabulary.relations.ids))
     relation_rows = (
-        range(len(catalog.relation_ids)) if relations is None else sorted(map(catalog.relations.row, {*relations}))
+        range(len(vocabulary.relations.ids))
+        if relations is None
+        else sorted(map(vocabulary.relations.row, {*relations}))
     )
     queries = sum(len(batch.given) for batch in _batches(gaps, relation_rows))
 
@@ -89,23 +88,17 @@ def _batches(gaps: Gaps, relation_rows: Iterable[int]) -> Iterator[_Batch]:
 
 def _proposals(predictor: Predictor, k: int, batch: _Batch) -> tuple[int, pl.DataFrame]:
     """The number of queries, and their candidate facts as row numbers."""
-    catalog, slot = predictor.catalog, "head" if batch.wants_tail else "tail"
-    relation = catalog.relation_ids[batch.relation_row]
-    queries = [parse_query({slot: catalog.entity_ids[row], "relation": relation, "k": k}) for row in batch.given]
-    answers = []
-    for answer in predictor.answer(queries):
-        if isinstance(answer, MckgcError):
-            raise answer
-        answers.append(answer["predictions"])
-    asked = np.repeat(batch.given, [len(answer) for answer in answers])
-    found = np.array([catalog.entities.rows[one["id"]] for answer in answers for one in answer], np.int64)
-    predicted = np.array([one["probability"] for answer in answers for one in answer], np.float64)
+    ranker, relation = predictor.ranker, 2 * batch.relation_row + (not batch.wants_tail)
+    questions = [Question(ranker.subject(row), relation, True) for row in batch.given.tolist()]
+    answers = ranker.top(questions, [Selection(k)] * len(questions))
+    asked = np.repeat(batch.given, [len(answer.rows) for answer in answers])
+    found, _, predicted, _ = map(np.concatenate, zip(*answers, strict=True))
     head, tail = (asked, found) if batch.wants_tail else (found, asked)
     # A prediction assumes that its query lacks an answer, and a missing fact leaves a gap at both
     # ends: asking who was born in a city must not propose someone who has a birthplace.
     probability = predicted * np.minimum(batch.head_lacks[head], batch.tail_lacks[tail])
     columns = [head, np.full(len(head), batch.relation_row), tail, probability]
-    return len(queries), pl.DataFrame(dict(zip(_ROWS, columns, strict=True)), schema=_ROWS)
+    return len(questions), pl.DataFrame(dict(zip(_ROWS, columns, strict=True)), schema=_ROWS)
 
 
 class _Best:
@@ -125,25 +118,14 @@ class _Best:
 
     def facts(self) -> pl.DataFrame:
         """A fact that was proposed from both of its ends keeps the higher probability."""
-        triple = ["head", "relation", "tail"]
-        distinct = self._facts.group_by(triple).agg(pl.col("probability").max())
-        return distinct.sort(-pl.col("probability"), *triple).head(self._top)
+        distinct = self._facts.group_by(SLOTS).agg(pl.col("probability").max())
+        return distinct.sort(-pl.col("probability"), *SLOTS).head(self._top)
 
 
 def _named(predictor: Predictor, facts: pl.DataFrame) -> pl.DataFrame:
-    catalog = predictor.catalog
-
-    def column(name: str, slot: str, names: Sequence[str]) -> pl.Series:
-        return pl.Series(name, [names[row] for row in facts[slot]], pl.String)
-
-    return pl.DataFrame(
-        [
-            column("head", "head", catalog.entity_ids),
-            column("relation", "relation", catalog.relation_ids),
-            column("tail", "tail", catalog.entity_ids),
-            facts["probability"],
-            column("head_label", "head", catalog.entity_labels),
-            column("relation_label", "relation", catalog.relation_labels),
-            column("tail_label", "tail", catalog.entity_labels),
-        ]
-    )
+    entities, relations = predictor.vocabulary.entities, predictor.vocabulary.relations
+    names = {"head": entities, "relation": relations, "tail": entities}
+    ids = {slot: [own.ids[row] for row in facts[slot]] for slot, own in names.items()}
+    labels = {f"{slot}_label": [own.labels[row] for row in facts[slot]] for slot, own in names.items()}
+    columns = ids | {"probability": facts["probability"]} | labels
+    return pl.DataFrame(columns, schema_overrides=dict.fromkeys(ids | labels, pl.String))

@@ -23,8 +23,8 @@ def export_embeddings(predictor: Predictor, out: str | Path, *, progress: bool =
                 rows = slice(start, start + ROWS_AT_ONCE)
                 table = pl.DataFrame(
                     {
-                        "id": predictor.catalog.entity_ids[rows],
-                        "label": predictor.catalog.entity_labels[rows],
+                        "id": predictor.vocabulary.entities.ids[rows],
+                        "label": predictor.vocabulary.entities.labels[rows],
                         "embedding": np.array(predictor.embeddings[rows]),
                     }
                 )

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from mckgc.model import Predictor
 from mckgc.model.errors import DataError, MckgcError
-from mckgc.model.queries import (
+from mckgc.model.schema.requests import (
     HeadQuery,
     NewEntity,
     OptionArguments,
@@ -23,7 +23,8 @@ from mckgc.model.queries import (
     validate,
 )
 from mckgc.training.bulk.output import is_json_lines, open_output, write_tables
-from mckgc.training.bulk.query_files import SLOTS, Row, read_queries
+from mckgc.training.bulk.query_files import Row, read_queries
+from mckgc.training.data.triple_sets import SLOTS
 from mckgc.training.threads import in_threads
 
 QUERIES_AT_ONCE = 256
@@ -149,11 +150,6 @@ def _table(records: Sequence[Record]) -> pl.DataFrame:
         for rank, prediction in enumerate(record["predictions"], start=1):
             triple[position] = prediction["id"]
             evidence = orjson.dumps(prediction["evidence"]).decode() if "evidence" in prediction else None
-            figures = (
-                prediction["label"],
-                prediction["score"],
-                prediction["probability"],
-                prediction["known"],
-            )
+            figures = (prediction["label"], prediction["score"], prediction["probability"], prediction["known"])
             rows.append((record["row"], *triple, SLOTS[position], rank, *figures, evidence, None))
     return pl.DataFrame(dict(zip(_COLUMNS, zip(*rows, strict=True), strict=True)), schema=_COLUMNS)

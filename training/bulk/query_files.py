@@ -6,41 +6,24 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 import orjson
-import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from mckgc.model.errors import DataError, InvalidRequestError
-from mckgc.model.queries import OptionArguments
+from mckgc.model.schema.requests import OptionArguments
+from mckgc.training.data.triple_sets import SLOTS
 from mckgc.training.reading.columns import TRIPLES, Layout
-from mckgc.training.reading.dialect import read_opening
-from mckgc.training.reading.files import (
-    JSON_LINES,
-    TABLES,
-    binary_source,
-    format_of,
-    naming_failures,
-    open_text,
-    some,
-)
-from mckgc.training.reading.records import SEVERAL, as_text
-
-SLOTS = ("head", "relation", "tail")
-PARQUET_ROWS_AT_ONCE = 16_384
+from mckgc.training.reading.delimited import read_cells
+from mckgc.training.reading.files import JSON_LINES, TABLES, format_of, naming_failures, open_text, some
+from mckgc.training.reading.records import SEVERAL, read_parquet
 
 Row = tuple[int, object]
 """The line (in Parquet, the row) counted from 1, and the query's fields or what is wrong with them."""
 
 _LISTS = ("candidates", "exclude", "types")
 _OPTIONS = {name: TypeAdapter[Any](kind) for name, kind in get_type_hints(OptionArguments).items()}
-
-
-class _QueryLayout(Layout):
-    def is_header(self, cells: Sequence[str]) -> bool:
-        return len({self.column_of(cell) for cell in cells} & {*SLOTS}) >= 2
-
-
-# Two of the three slots are filled in any row, which is all that `ids` tells the choice of a separator.
-_QUERIES = _QueryLayout(TRIPLES.names | {name: {name.replace("_", "")} for name in _OPTIONS}, ids=SLOTS[:2])
+_QUERIES = Layout(
+    TRIPLES.names | {name: {name.replace("_", "")} for name in _OPTIONS}, TRIPLES.ids, blanks=1, typed=tuple(_OPTIONS)
+)
 
 
 def read_queries(path: Path, notes: list[str]) -> Iterator[Row]:
@@ -51,8 +34,15 @@ def read_queries(path: Path, notes: list[str]) -> Iterator[Row]:
     with naming_failures(path):
         if kind in JSON_LINES:
             yield from _read_json_lines(path)
+        elif kind == ".parquet":
+            for chunk in read_parquet(path, _QUERIES, notes):
+                yield from ((fields.pop("row"), _as_query(fields)) for fields in chunk.iter_rows(named=True))
         else:
-            yield from (_read_parquet if kind == ".parquet" else _read_delimited)(path, notes)
+            for chunk, _ in read_cells(path, _QUERIES, notes):
+                for fields in chunk.drop("cells").iter_rows(named=True):
+                    line, fault = fields.pop("line"), fields.pop("fault")
+                    filled = {name: cell for name, cell in fields.items() if cell and cell.strip()}
+                    yield line, InvalidRequestError(fault) if fault else _as_query(filled)
 
 
 def _given(fields: Mapping[str, object]) -> dict[str, object]:
@@ -101,46 +91,3 @@ def _as_query(row: Mapping[str, object]) -> object:
         except ValidationError as error:
             return InvalidRequestError(f"{name}: {error.errors()[0]['msg']}")
     return fields
-
-
-def _read_parquet(path: Path, notes: list[str]) -> Iterator[Row]:
-    frame = pl.scan_parquet(binary_source(path), glob=False)
-    schema = frame.collect_schema()
-    names = schema.names()
-    if not _QUERIES.is_header(names):
-        raise DataError(f"{path}: expected two or all of the columns {', '.join(SLOTS)}, but found {some(names)}")
-    columns = {}
-    for column, position in _QUERIES.positions(names, str(path), notes).items():
-        name, values = names[position], pl.nth(position)
-        if schema[name].is_float():
-            values = values.fill_nan(None)
-        # pandas saves a column that it found empty as floats.
-        if column in SLOTS and frame.select(values.count()).collect().item():
-            values = as_text(name, schema[name], str(path), is_id=True)
-        columns[column] = values
-    for start in range(0, frame.select(pl.len()).collect().item(), PARQUET_ROWS_AT_ONCE):
-        chunk = frame.slice(start, PARQUET_ROWS_AT_ONCE).select(**columns).collect()
-        for row, fields in enumerate(chunk.iter_rows(named=True), start + 1):
-            yield row, _as_query(fields)
-
-
-def _read_delimited(path: Path, notes: list[str]) -> Iterator[Row]:
-    opening = read_opening(path, _QUERIES)
-    dialect, header_line, header = opening.dialect, opening.header_line, opening.header or list(SLOTS)
-    positions = _QUERIES.positions(header, str(path), notes)
-    named = {*positions.values(), *(at for at, name in enumerate(header) if at == 0 or name.strip())}
-    with open_text(path, newline="") as file:
-        for line, cells in dialect.rows((text.removeprefix("\ufeff") for text in file), path):
-            filled = {at: cell for at, cell in enumerate(cells) if cell.strip()}
-            is_title = line < header_line and len(filled) == 1
-            if not filled or is_title or cells == header:
-                continue
-            if line < header_line:
-                yield line, InvalidRequestError("this row stands above the header")
-            elif not filled.keys() <= named:
-                yield line, InvalidRequestError(f"expected {len(positions)} columns, but found {len(cells)}")
-            else:
-                yield (
-                    line,
-                    _as_query({name: filled.get(at) for name, at in positions.items()}),
-                )

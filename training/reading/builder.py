@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mckgc.training.graph import Graph, Triples
+from mckgc.training.data.graph import Graph, Triples
 from mckgc.training.reading.columns import TRIPLES
 from mckgc.training.reading.descriptions import ENTITY_SCHEMA, RELATION_SCHEMA
 

@@ -16,13 +16,17 @@ class Layout:
     """The columns that every row must fill."""
     positional: bool = False
     """Whether the id columns are all there is, so that a header is optional."""
+    blanks: int = 0
+    """How many of the id columns a row may leave empty, and a header may lack."""
+    typed: tuple[str, ...] = ()
+    """Columns whose values keep their type, where the file has types."""
 
     def column_of(self, name: str) -> str | None:
         plain = _plain(name)
         return next((column for column, names in self.names.items() if plain in names), None)
 
     def is_header(self, cells: Sequence[str]) -> bool:
-        return set(self.ids) <= {self.column_of(cell) for cell in cells}
+        return len(set(self.ids) - {self.column_of(cell) for cell in cells}) <= self.blanks
 
     def positions(self, header: Sequence[str], origin: str, notes: list[str]) -> dict[str, int]:
         """Where each known column stands in the header."""

@@ -8,27 +8,38 @@ import polars as pl
 
 from mckgc.model.errors import DataError
 from mckgc.training.reading.columns import Layout, is_row_counter
-from mckgc.training.reading.dialect import TSV, Dialect, read_opening, without_nul
+from mckgc.training.reading.dialect import TSV, Dialect, Opening, read_opening, without_nul
 from mckgc.training.reading.files import CHUNK_ROWS, open_text, some
 
 _ROWS_TO_JUDGE = 30
 """Fewer rows than this say too little about which column is which."""
 
 
-def read_delimited(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.DataFrame]:
-    """Chunks with a `line` column and the layout's columns that the file has."""
+def read_cells(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[pl.DataFrame, Opening]]:
+    """Chunks of rows, each with how the file opens. A row has its `line` and `cells`, the layout's columns that the
+    file has, and a `fault` if a cell lies outside the header's columns.
+    """
     opening = read_opening(path, layout)
     header = opening.header
     if opening.titles:
         notes.append(f"{path}: skipped what stands above the header: {some(opening.titles)}.")
     positions = layout.positions(header or layout.ids, str(path), notes)
     named = {at for at, name in enumerate(header) if name.strip() or is_row_counter(name, at)}
-    for index, chunk in enumerate(_chunks(path, opening.dialect)):
+    named |= set(positions.values())
+    for chunk in _chunks(path, opening.dialect):
         # Files joined with `cat` repeat the header.
         is_header = pl.col("cells") == pl.lit(header, pl.List(pl.String))
         rows = chunk.filter(pl.col("line") > opening.header_line, ~is_header)
         if opening.titles and opening.titles[0].startswith("```"):
             rows = rows.filter(pl.col("cells") != ["```"])
+        cells = {name: pl.col("cells").list.get(at, null_on_oob=True) for name, at in positions.items()}
+        yield _with_faults(rows, named).with_columns(**cells), opening
+
+
+def read_delimited(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.DataFrame]:
+    """Chunks with a `line` column and the layout's columns that the file has."""
+    for index, (rows, opening) in enumerate(read_cells(path, layout, notes)):
+        header = opening.header
         if len(rows) and not (header or layout.positional):
             raise DataError(
                 f"{path}, line {rows['line'][0]}: expected a header with id and any of "
@@ -36,9 +47,9 @@ def read_delimited(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.
             )
         if opening.dialect == TSV and not layout.positional:
             _refuse_broken_lines(rows, len(header), path)
-        _refuse_stray_cells(rows, named | set(positions.values()), path)
-        cells = {name: pl.col("cells").list.get(at, null_on_oob=True) for name, at in positions.items()}
-        table = rows.select("line", **cells)
+        for line, fault in rows.select("line", "fault").drop_nulls().head(1).iter_rows():
+            raise DataError(f"{path}, line {line}: {fault}.")
+        table = rows.drop("cells", "fault")
         _refuse_doubtful_ids(table, layout, path)
         if not (header or index) and len(table) >= _ROWS_TO_JUDGE:
             _judge_without_header(table, path, notes)
@@ -100,7 +111,7 @@ def _refuse_broken_lines(rows: pl.DataFrame, width: int, path: Path) -> None:
         )
 
 
-def _refuse_stray_cells(rows: pl.DataFrame, expected: set[int], path: Path) -> None:
+def _with_faults(rows: pl.DataFrame, expected: set[int]) -> pl.DataFrame:
     cells = pl.col("cells")
     stray = [
         cells.list.get(at, null_on_oob=True).str.strip_chars() != "" for at in set(range(max(expected))) - expected
@@ -108,10 +119,11 @@ def _refuse_stray_cells(rows: pl.DataFrame, expected: set[int], path: Path) -> N
     width = max(expected) + 1
     suspects = rows if stray else rows.filter(cells.list.len() > width)
     stray.append(cells.list.slice(width).list.join("").str.strip_chars() != "")
-    for line, found in suspects.filter(pl.any_horizontal(stray)).head(1).iter_rows():
-        raise DataError(
-            f"{path}, line {line}: expected {len(expected)} columns, but found {len(found)}: {some(found)}."
-        )
+    faults = {
+        line: f"expected {len(expected)} columns, but found {len(found)}: {some(found)}"
+        for line, found in suspects.filter(pl.any_horizontal(stray)).iter_rows()
+    }
+    return rows.with_columns(fault=pl.col("line").replace_strict(faults, default=None, return_dtype=pl.String))
 
 
 def _refuse_doubtful_ids(table: pl.DataFrame, layout: Layout, path: Path) -> None:

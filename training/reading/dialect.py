@@ -12,11 +12,7 @@ from mckgc.training.reading.files import format_of, open_text, some
 
 _SAMPLE_LINES = 100
 _LONGEST_CELL = 2**24
-_PLAIN_HEADERS = (
-    ["head", "relation", "tail"],
-    ["subject", "predicate", "object"],
-    ["source", "relation", "target"],
-)
+_PLAIN_HEADERS = (["head", "relation", "tail"], ["subject", "predicate", "object"], ["source", "relation", "target"])
 
 Row = tuple[int, list[str]]
 """A line number and the cells that start on that line."""
@@ -108,7 +104,7 @@ def _choose_dialect(lines: list[str], layout: Layout, path: Path) -> Dialect:
 
     def fit(dialect: Dialect) -> tuple[int, int]:
         rows = dialect.sample(lines, path)
-        return header_width(dialect), sum(_filled(cells) == len(layout.ids) for _, cells in rows)
+        return header_width(dialect), sum(_filled(cells) == len(layout.ids) - layout.blanks for _, cells in rows)
 
     def quoting(separator: str) -> Dialect:
         rows = Dialect(separator, quoted=True).sample(lines, path)

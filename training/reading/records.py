@@ -24,16 +24,18 @@ def read_frame(frame: pl.LazyFrame, layout: Layout, origin: str, notes: list[str
     """Chunks with a `row` column and the layout's columns that the frame has."""
     schema = frame.collect_schema()
     names = schema.names()
-    columns = {
-        column: as_text(names[at], schema[names[at]], origin, is_id=column in layout.ids)
-        for column, at in _positions(names, layout, origin, notes).items()
-    }
+    columns = {}
+    for column, at in _positions(names, layout, origin, notes).items():
+        dtype = schema[names[at]]
+        values = pl.nth(at).fill_nan(None) if dtype.is_float() else pl.nth(at)
+        # pandas saves a column that it found empty as floats.
+        is_id = column in layout.ids and not (dtype.is_float() and not frame.select(values.count()).collect().item())
+        columns[column] = values if column in layout.typed else as_text(values, names[at], dtype, origin, is_id=is_id)
     for start in range(0, frame.select(pl.len()).collect().item(), CHUNK_ROWS):
         yield frame.slice(start, CHUNK_ROWS).select(**columns).collect().with_row_index("row", start + 1)
 
 
-def as_text(name: str, dtype: pl.DataType, origin: str, *, is_id: bool) -> pl.Expr:
-    column = pl.selectors.by_name(name).as_expr()
+def as_text(column: pl.Expr, name: str, dtype: pl.DataType, origin: str, *, is_id: bool) -> pl.Expr:
     if isinstance(dtype, pl.List) and not is_id:
         return column.cast(pl.List(pl.String)).list.join(SEVERAL)
     if is_id and not (dtype.is_integer() or dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)):
@@ -41,7 +43,7 @@ def as_text(name: str, dtype: pl.DataType, origin: str, *, is_id: bool) -> pl.Ex
             f"{origin}: the column {name!r} holds {dtype}, which has no one spelling as an id "
             "(7 or 7.0?). Make it a column of strings."
         )
-    return (column.fill_nan(None) if dtype.is_float() else column).cast(pl.String)
+    return column.cast(pl.String)
 
 
 def _positions(names: Sequence[str], layout: Layout, origin: str, notes: list[str]) -> dict[str, int]:
@@ -53,7 +55,8 @@ def _positions(names: Sequence[str], layout: Layout, origin: str, notes: list[st
         positions = dict(zip(layout.ids, data, strict=True))
         if all(layout.column_of(names[at]) in (None, column) for column, at in positions.items()):
             return positions
-    raise DataError(f"{origin}: expected the columns {', '.join(layout.ids)}, but found {some(names)}.")
+    expected = f"{'two or all of ' * layout.blanks}the columns {', '.join(layout.ids)}"
+    raise DataError(f"{origin}: expected {expected}, but found {some(names)}.")
 
 
 def read_pandas(frame: Any, notes: list[str]) -> Iterator[pl.DataFrame]:

@@ -7,19 +7,19 @@ from pathlib import Path
 
 import polars as pl
 
+from mckgc.model.encoders.modality import MODALITIES, Modality, ModalityName
 from mckgc.model.errors import DataError
-from mckgc.model.modality import MODALITIES, Modality, ModalityName
-from mckgc.training.graph import Graph, GraphSource
+from mckgc.training.data.graph import Graph, GraphSource
 from mckgc.training.reading.builder import GraphBuilder, Split
 from mckgc.training.reading.columns import ENTITIES, RELATIONS, TRIPLES, Layout
 from mckgc.training.reading.descriptions import read_entities, read_relations
 from mckgc.training.reading.dialect import read_opening
+from mckgc.training.reading.feature_files import VECTOR_FORMATS, read_vectors
 from mckgc.training.reading.files import RDF, TABLES, find, format_of, naming_failures, some, stem_of
 from mckgc.training.reading.openke import matrix_order, read_id_map, read_numbered_facts
 from mckgc.training.reading.rdf import RdfReader
 from mckgc.training.reading.records import read_frame, read_pandas, read_tuples
 from mckgc.training.reading.tables import read_table, with_usable_ids
-from mckgc.training.reading.vectors import VECTOR_FORMATS, read_vectors
 
 _FACT_FORMATS = (*TABLES, *RDF)
 _SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
@@ -125,14 +125,7 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
         for name, path in vector_files.items()
         if path
     }
-    used = {
-        entities,
-        relations,
-        entity_map,
-        relation_map,
-        *(files or numbered).values(),
-        *vector_files.values(),
-    }
+    used = {entities, relations, entity_map, relation_map, *(files or numbered).values(), *vector_files.values()}
     if unread := [path.name for path in sorted(folder.iterdir()) if path not in used and _looks_like_data(path)]:
         builder.notes.append(f"{folder}: these files are not used: {some(unread)}.")
     return replace(graph, vectors=vectors, notes=tuple(builder.notes))

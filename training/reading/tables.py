@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mckgc.model.errors import DataError
-from mckgc.model.queries import MAX_ID_LENGTH
+from mckgc.model.schema.requests import MAX_ID_LENGTH
 from mckgc.training.reading.columns import Layout
 from mckgc.training.reading.delimited import read_delimited
 from mckgc.training.reading.files import JSON_LINES, format_of, naming_failures

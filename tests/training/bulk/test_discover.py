@@ -16,7 +16,7 @@ def discovered(predictor, tmp_path, **options):
 @pytest.fixture(scope="module")
 def every_proposal(predictor):
     """The slow way: one query at a time, and everything kept."""
-    ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
+    ids, relations = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.ids
     gaps = Gaps(predictor.triples, len(ids), len(relations))
     best = {}
     for row, relation in enumerate(relations):
@@ -45,7 +45,7 @@ def test_it_lists_the_likeliest_proposals_once_each(predictor, every_proposal, t
 
 
 def test_it_lists_no_known_fact_and_no_second_answer_where_one_is_the_rule(predictor, tmp_path):
-    ids, relations = predictor.catalog.entity_ids, predictor.catalog.relation_ids
+    ids, relations = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.ids
     rows = [(ids[head], relations[relation], ids[tail]) for head, relation, tail in predictor.triples]
     known = pl.DataFrame(rows, ["head", "relation", "tail"], orient="row")
     answered = known.filter(pl.col("head").is_unique().all().over("relation"))

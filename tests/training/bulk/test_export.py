@@ -13,6 +13,6 @@ def test_every_entity_gets_its_exact_embedding(predictor, tmp_path, monkeypatch,
 
     table = {".jsonl": pl.read_ndjson, ".csv": pl.read_csv, ".parquet": pl.read_parquet}[out.suffix](out)
     vectors = table.drop("id", "label").rows() if out.suffix == ".csv" else table["embedding"].to_list()
-    assert table["id"].to_list() == predictor.catalog.entity_ids
-    assert table["label"].to_list() == predictor.catalog.entity_labels
+    assert table["id"].to_list() == predictor.vocabulary.entities.ids
+    assert table["label"].to_list() == predictor.vocabulary.entities.labels
     assert np.array_equal(np.array(vectors, np.float32), predictor.embeddings)

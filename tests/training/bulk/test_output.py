@@ -16,20 +16,7 @@ from mckgc.model.errors import SettingsError
 from mckgc.training.bulk.output import check_destination, write_tables
 
 FORMATS = ["out.jsonl", "out.csv", "out.parquet"]
-IDS = [
-    "nan",
-    "NA",
-    "null",
-    "007",
-    "7",
-    "7.0",
-    "1e3",
-    '"Heroes"',
-    "a,b",
-    "two\nlines",
-    "'s-Hertogenbosch",
-    "é",
-]
+IDS = ["nan", "NA", "null", "007", "7", "7.0", "1e3", '"Heroes"', "a,b", "two\nlines", "'s-Hertogenbosch", "é"]
 
 
 def read_ids(path):
@@ -113,11 +100,7 @@ write_tables([polars.DataFrame({"id": range(100_000)})], pathlib.Path("-"))
 
 @pytest.mark.parametrize(
     ("out", "message"),
-    [
-        ("out.xlsx", ".jsonl, .parquet or .csv"),
-        ("queries.csv", "input"),
-        ("bundle/entities.parquet", "input"),
-    ],
+    [("out.xlsx", ".jsonl, .parquet or .csv"), ("queries.csv", "input"), ("bundle/entities.parquet", "input")],
 )
 def test_an_unknown_format_or_an_input_is_refused_as_the_output(tmp_path, monkeypatch, out, message):
     monkeypatch.chdir(tmp_path)

@@ -12,8 +12,8 @@ from mckgc.training.bulk.predict import predict_file
 @pytest.fixture
 def fact(predictor):
     head, relation, tail = predictor.triples[0]
-    catalog = predictor.catalog
-    return catalog.entity_ids[head], catalog.relation_ids[relation], catalog.entity_ids[tail]
+    vocabulary = predictor.vocabulary
+    return vocabulary.entities.ids[head], vocabulary.relations.ids[relation], vocabulary.entities.ids[tail]
 
 
 @pytest.fixture
@@ -33,18 +33,14 @@ def records(out):
 def test_each_kind_of_query_gets_the_predictors_answer(run, predictor, fact, monkeypatch):
     monkeypatch.setattr(predict, "QUERIES_AT_ONCE", 3)
     head, relation, tail = fact
-    newcomer = {"facts": [{"relation": relation, "tail": tail}]}
-    queries = [
-        {"head": head, "relation": relation},
-        {"r": relation, "t": tail, "k": 5},
-        {"h": head, "t": tail},
-    ]
-    _, out = run([*queries, {"head": newcomer, "relation": relation}], k=2)
+    new_entity = {"facts": [{"relation": relation, "tail": tail}]}
+    queries = [{"head": head, "relation": relation}, {"r": relation, "t": tail, "k": 5}, {"h": head, "t": tail}]
+    _, out = run([*queries, {"head": new_entity, "relation": relation}], k=2)
     expected = [
         predictor.predict_tail(head, relation, k=2),
         predictor.predict_head(relation, tail, k=5),
         predictor.predict_relation(head, tail, k=2),
-        predictor.predict_tail(newcomer, relation, k=2),
+        predictor.predict_tail(new_entity, relation, k=2),
     ]
     for row, (record, answer) in enumerate(zip(records(out), expected, strict=True), 1):
         assert (record["row"], record["model"]) == (row, predictor.version)
@@ -53,15 +49,7 @@ def test_each_kind_of_query_gets_the_predictors_answer(run, predictor, fact, mon
 
 def test_a_bad_query_gets_its_own_error_row(run, fact):
     good = {"head": fact[0], "relation": fact[1]}
-    bad = [
-        good | {"head": "nobody"},
-        good | {"head": 7},
-        good | {"top_k": 1},
-        good | {"h": "x"},
-        "{",
-        "[1]",
-        {},
-    ]
+    bad = [good | {"head": "nobody"}, good | {"head": 7}, good | {"top_k": 1}, good | {"h": "x"}, "{", "[1]", {}]
     outcome, out = run([good, *bad, good])
     codes = [record.get("error", {}).get("code") for record in records(out)]
     assert codes == [None, "unknown_entity", *["invalid_request"] * 6, None]

@@ -124,10 +124,7 @@ def test_commas_in_a_tsv_never_separate_columns(tmp_path):
 
 
 def test_a_txt_file_may_be_separated_by_spaces(tmp_path):
-    assert facts_of(read_graph(write(tmp_path / "a.txt", "a r b\nb  r c\n"))) == {
-        ("a", "r", "b"),
-        ("b", "r", "c"),
-    }
+    assert facts_of(read_graph(write(tmp_path / "a.txt", "a r b\nb  r c\n"))) == {("a", "r", "b"), ("b", "r", "c")}
 
 
 def test_a_first_row_like_a_header_is_a_fact_when_other_rows_use_its_ids(tmp_path):
@@ -148,8 +145,7 @@ def test_a_header_in_unknown_words_is_pointed_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("row", "order"),
-    [("{h}\t{t}\t{r}\n", "head, tail, relation"), ("{r}\t{h}\t{t}\n", "relation, head, tail")],
+    ("row", "order"), [("{h}\t{t}\t{r}\n", "head, tail, relation"), ("{r}\t{h}\t{t}\n", "relation, head, tail")]
 )
 def test_columns_in_another_order_need_a_header(tmp_path, row, order):
     rows = "".join(row.format(h=f"e{n}", r=f"r{n % 3}", t=f"e{n + 1}") for n in range(40))

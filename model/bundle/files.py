@@ -1,0 +1,135 @@
+"""A trained model as an immutable folder of safetensors, Parquet and JSON."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+import torch
+from pydantic import BaseModel
+
+from mckgc.model.bundle.contents import TrainedModel
+from mckgc.model.bundle.manifest import MANIFEST, REPORT, SUMMARY, Manifest, check_destination, checksum, read_manifest
+from mckgc.model.bundle.migrations import RENAMED_ARRAYS, UNNAMED_COLUMNS
+from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
+from mckgc.model.errors import BundleError
+from mckgc.model.evidence.arrays import Mined, RelationProfile, UnitCodes
+from mckgc.model.evidence.features.gather import COLUMNS
+from mckgc.model.evidence.rules import Rules
+from mckgc.model.evidence.words import Lexicon, WordSets
+from mckgc.model.network.mckgc import Architecture, Network
+from mckgc.model.scoring.calibration import Calibrations
+from mckgc.model.scoring.reranker import Reranker
+from mckgc.model.system.storage import Arrays, flatten, map_arrays, pick, replacing_folder, save_arrays
+
+_FILES = (
+    "model.json",
+    "entities.parquet",
+    "relations.parquet",
+    "network.safetensors",
+    "entities.safetensors",
+    "graph.safetensors",
+    "ranking.safetensors",
+    SUMMARY,
+)
+
+
+class _Description(BaseModel):
+    architecture: Architecture
+    encoders: dict[ModalityName, EncoderRef | None]
+    features: tuple[str, ...]
+    """The names of the re-ranker's inputs."""
+
+
+class Bundle(NamedTuple):
+    model: TrainedModel
+    version: str
+    summary: dict[str, Any]
+
+
+def _write_model(folder: Path, model: TrainedModel) -> None:
+    encoders = {name: modality.encoder for name, modality in model.modalities.items()}
+    description = _Description(architecture=model.network.architecture, encoders=encoders, features=COLUMNS)
+    (folder / "model.json").write_text(description.model_dump_json(indent=2), "utf-8")
+    for name, table in (("entities", model.entities), ("relations", model.relations)):
+        with (folder / f"{name}.parquet").open("wb") as file:
+            table.rechunk().write_parquet(file)
+    weights = {name: tensor.cpu().numpy() for name, tensor in model.network.state_dict().items()}
+    save_arrays(folder / "network.safetensors", weights)
+    rows: Arrays = {"structure": model.structure, "squared_gradients": model.squared_gradients}
+    for name, modality in model.modalities.items():
+        rows |= {f"{name}.vectors": modality.vectors, f"{name}.present": modality.present}
+    save_arrays(folder / "entities.safetensors", rows)
+    mined = model.mined
+    graph = {"triples": model.triples, "removed": model.removed, "links": mined.links}
+    graph |= flatten(**{name: part for name, part in vars(mined).items() if name != "links"})
+    save_arrays(folder / "graph.safetensors", graph)
+    save_arrays(folder / "ranking.safetensors", flatten(reranker=model.reranker, calibration=model.calibrations))
+
+
+def write_bundle(out: Path, model: TrainedModel, summary_json: str, report_html: str) -> str:
+    """Returns the model's version. A failure leaves whatever was at `out` as it was."""
+    check_destination(out)
+    try:
+        with replacing_folder(out) as folder:
+            _write_model(folder, model)
+            (folder / SUMMARY).write_text(summary_json, "utf-8")
+            (folder / REPORT).write_text(report_html, "utf-8")
+            manifest = Manifest(checksums={name: checksum(folder / name) for name in _FILES})
+            (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2), "utf-8")
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise BundleError(f"cannot write the bundle {out}: {error}") from None
+    return manifest.version
+
+
+def _read_model(folder: Path, format_version: int) -> TrainedModel:
+    stored = json.loads((folder / "model.json").read_bytes())
+    description = _Description.model_validate({"features": UNNAMED_COLUMNS.get(format_version)} | stored)
+    if unknown := sorted(set(description.features) - set(COLUMNS)):
+        raise BundleError(f"{folder} relies on the feature {unknown[0]}, which this release lacks. Upgrade mckgc.")
+    network = Network(description.architecture).eval().requires_grad_(False)
+    weights = map_arrays(folder / "network.safetensors")
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    rows, graph, ranking = (map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking"))
+    graph = {RENAMED_ARRAYS.get(name, name): array for name, array in graph.items()}
+    reranker = pick(Reranker, "reranker", ranking) if "reranker.input_weight" in ranking else None
+    return TrainedModel(
+        entities=pl.read_parquet((folder / "entities.parquet").read_bytes()),
+        relations=pl.read_parquet((folder / "relations.parquet").read_bytes()),
+        triples=graph["triples"],
+        removed=graph["removed"],
+        modalities={
+            name: Modality(rows[f"{name}.vectors"], rows[f"{name}.present"], encoder)
+            for name, encoder in description.encoders.items()
+        },
+        network=network,
+        structure=rows["structure"],
+        squared_gradients=rows["squared_gradients"],
+        mined=Mined(
+            graph["links"],
+            pick(Lexicon, "lexicon", graph),
+            pick(WordSets, "words", graph),
+            pick(Rules, "rules", graph),
+            pick(RelationProfile, "profile", graph),
+            pick(UnitCodes, "propagated", graph),
+            pick(UnitCodes, "kernel_ridge", graph),
+        ),
+        reranker=reranker and reranker.from_columns(description.features),
+        calibrations=pick(Calibrations, "calibration", ranking),
+    )
+
+
+def read_bundle(path: str | Path) -> Bundle:
+    folder = Path(path)
+    manifest = read_manifest(folder)
+    try:
+        for name in _FILES:
+            if checksum(folder / name) != manifest.checksums.get(name):
+                raise BundleError(f"{folder / name} is damaged, or belongs to another bundle: its checksum differs")
+        model = _read_model(folder, manifest.format_version)
+        bundle = Bundle(model, manifest.version, json.loads((folder / SUMMARY).read_bytes()))
+    except OSError as error:
+        raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None
+    if read_manifest(folder) != manifest:
+        raise BundleError(f"{folder} was replaced while it was being read; try again")
+    return bundle

@@ -1,0 +1,58 @@
+"""The arrays that follow from a trained model, computed once and then mapped from the cache folder.
+
+Mapping them is what makes a restart quick, and lets the workers of a service share one copy.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mckgc.model.bundle.contents import TrainedModel
+from mckgc.model.encoders.modality import MODALITIES, Modality
+from mckgc.model.errors import BundleError
+from mckgc.model.evidence.arrays import EntityArrays, UnitCodes, unit_codes
+from mckgc.model.graph.adjacency import Adjacency, build_adjacency
+from mckgc.model.graph.rows import Floats, degrees
+from mckgc.model.index.quantization import Codes, quantise
+from mckgc.model.network.embedder import Embedder
+from mckgc.model.system.cached_arrays import cached_arrays
+from mckgc.model.system.storage import Arrays, flatten, pick
+
+_ROWS_AT_ONCE = 65_536
+
+
+class Precomputed(NamedTuple):
+    embeddings: Floats
+    codes: Codes
+    arrays: EntityArrays
+
+
+def feature_codes(modality: Modality | None, entities: int) -> UnitCodes:
+    if modality is None:
+        return UnitCodes(np.empty((entities, 0), np.int8), np.zeros(entities, np.float32))
+    parts = [
+        unit_codes(quantise(modality.centred(modality.vectors[start : start + _ROWS_AT_ONCE])))
+        for start in range(0, entities, _ROWS_AT_ONCE)
+    ]
+    return UnitCodes(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> Precomputed:
+    entities = len(model.entities)
+
+    def compute() -> Arrays:
+        edges = build_adjacency(np.concatenate([model.triples, model.mined.links]), entities)
+        embeddings = embedder.candidates()
+        codes = quantise(embeddings)
+        if not np.isfinite(codes.norm).all():
+            raise BundleError("the model's embeddings are not finite numbers, so it cannot rank")
+        text, image = (feature_codes(model.modalities.get(name), entities) for name in MODALITIES)
+        arrays = {"embeddings": embeddings, "degree": degrees(model.triples, entities)}
+        return arrays | flatten(codes=codes, edges=edges, text=text, image=image)
+
+    arrays = cached_arrays("tables", version, compute)
+    codes = pick(Codes, "codes", arrays)
+    text, image = (pick(UnitCodes, name, arrays) for name in MODALITIES)
+    spaces = unit_codes(codes), text, image, model.mined.propagated
+    by_entity = EntityArrays(pick(Adjacency, "edges", arrays), arrays["degree"], model.mined.words, spaces)
+    return Precomputed(arrays["embeddings"], codes, by_entity)

@@ -1,0 +1,198 @@
+"""Pretrained text and image models from the Hugging Face hub or a folder, as functions to unit vectors."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch.nn import functional
+
+from mckgc.model.encoders.modality import EncoderRef
+from mckgc.model.encoders.vgg import load_vgg16
+from mckgc.model.errors import SettingsError
+from mckgc.model.system.hardware import fast_dtype
+
+MAX_TOKENS = 128
+"""A description says what a thing is in its first sentences, and cost grows with length."""
+_MAX_CHARACTERS = 16 * MAX_TOKENS
+_DINOV2_SIDE = 140
+"""DINOv2 takes any multiple of 14 pixels. This side costs two fifths of the usual 224."""
+
+
+def entity_text(label: str | None, text: str | None) -> str:
+    """What the text encoder reads for an entity; empty when there is nothing to read."""
+    return ": ".join(part for part in (label, text) if part)
+
+
+def pin(ref: EncoderRef) -> EncoderRef:
+    """`ref` with an exact revision: a hub model's commit, or the hash of a folder's files."""
+    folder = Path(ref.name).expanduser()
+    with _loading(ref):
+        if not folder.is_dir():
+            return EncoderRef(name=ref.name, revision=_model_file(ref, "config.json").parent.name)
+        digest = hashlib.sha256()
+        for path in sorted(folder.iterdir()):
+            if path.suffix in (".json", ".txt", ".model", ".safetensors", ".bin"):
+                with path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+    if ref.revision not in (None, digest.hexdigest()):
+        raise SettingsError(f"The encoder in {folder} has changed since it made this model's features.")
+    return EncoderRef(name=str(folder.resolve()), revision=digest.hexdigest())
+
+
+class TextEncoder:
+    """The mean of a transformer's last layer over the tokens."""
+
+    def __init__(self, ref: EncoderRef, device: torch.device) -> None:
+        self.ref = pin(ref)
+        self._device = device
+        self._batch_tokens = 65_536 if device.type == "cuda" else 2_048
+        # A tokenizer keeps its truncation as state, and fails when two threads set it at once.
+        self._tokenizing = threading.Lock()
+        with _loading(ref):
+            self._tokenizer = _disk_first(_load_tokenizer, self.ref)
+            model = _disk_first(_load_model, self.ref, dtype=fast_dtype(device)).to(device)
+            self._model = getattr(model, "text_model", None) or (
+                model.get_encoder() if model.config.is_encoder_decoder else model
+            )
+            self.width: int = self.encode(["a"]).shape[1]
+
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """(len(texts), width)."""
+        if not texts:
+            return np.zeros((0, self.width), np.float32)
+        with self._tokenizing:
+            tokens = self._tokenizer(
+                [text[:_MAX_CHARACTERS] for text in texts],
+                truncation=True,
+                max_length=MAX_TOKENS,
+                return_attention_mask=False,
+                return_token_type_ids=False,
+            )["input_ids"]
+        lengths = np.array([len(it) for it in tokens])
+        order = np.argsort(-lengths, kind="stable")
+        means = []
+        start = 0
+        while start < len(order):
+            # A batch has texts of one length, so that no padding is computed and no mask is needed.
+            length = lengths[order[start]]
+            batch = order[start : start + max(self._batch_tokens // max(length, 1), 1)]
+            batch = batch[lengths[batch] == length]
+            ids = torch.from_numpy(np.array([tokens[it] or [0] for it in batch])).to(self._device)
+            means.append(self._model(input_ids=ids).last_hidden_state.mean(dim=1, dtype=torch.float32))
+            start += len(batch)
+        return _unit_rows(torch.cat(means))[np.argsort(order)]
+
+
+class ImageEncoder:
+    """A vision model's pooled output for a picture, squeezed to a square so that nothing is cut off."""
+
+    def __init__(self, ref: EncoderRef, device: torch.device) -> None:
+        self.ref = pin(ref)
+        self._device = device
+        self._batch_size = 256 if device.type == "cuda" else 16
+        with _loading(ref):
+            config = json.loads(_model_file(self.ref, "config.json").read_bytes())
+            if config.get("architecture") == "vgg16":
+                self._model = load_vgg16(_model_file(self.ref, "model.safetensors")).to(device, fast_dtype(device))
+                self._side, mean, std = 224, config["pretrained_cfg"]["mean"], config["pretrained_cfg"]["std"]
+            else:
+                model = _disk_first(_load_model, self.ref, dtype=fast_dtype(device)).to(device)
+                self._model = getattr(model, "vision_model", model)
+                inputs = json.loads(_model_file(self.ref, "preprocessor_config.json").read_bytes())
+                self._side = _DINOV2_SIDE if config["model_type"] == "dinov2" else _input_side(inputs)
+                mean, std = inputs["image_mean"], inputs["image_std"]
+            self._mean, self._std = (torch.tensor(it, device=device).view(-1, 1, 1) for it in (mean, std))
+            self.width: int = self.encode([Image.new("RGB", (1, 1))]).shape[1]
+
+    @torch.inference_mode()
+    def encode(self, images: Sequence[Image.Image]) -> NDArray[np.float32]:
+        """(len(images), width), from the RGB pictures that `open_image` gives."""
+        if not images:
+            return np.zeros((0, self.width), np.float32)
+        starts = range(0, len(images), self._batch_size)
+        return _unit_rows(torch.cat([self._pool(images[at : at + self._batch_size]) for at in starts]))
+
+    def _pool(self, images: Sequence[Image.Image]) -> torch.Tensor:
+        size = (self._side, self._side)
+        squares = np.stack([np.asarray(image.resize(size, Image.Resampling.BICUBIC)) for image in images])
+        pixels = torch.from_numpy(squares).to(self._device).permute(0, 3, 1, 2)
+        output = self._model(((pixels / 255 - self._mean) / self._std).to(fast_dtype(self._device)))
+        if isinstance(output, torch.Tensor):
+            return output
+        pooled: torch.Tensor | None = output.get("pooler_output")
+        return output["last_hidden_state"][:, 0] if pooled is None else pooled.flatten(1)
+
+
+def _input_side(inputs: dict[str, Any]) -> int:
+    size = inputs.get("crop_size") or inputs["size"]
+    return int(min(size.values()) if isinstance(size, dict) else size)
+
+
+def _unit_rows(vectors: torch.Tensor) -> NDArray[np.float32]:
+    return functional.normalize(vectors.float(), dim=1).cpu().numpy()
+
+
+def _disk_first(load: Callable[..., Any], ref: EncoderRef, **options: Any) -> Any:
+    """transformers asks the hub even about a pinned model on disk, which stalls a machine with no network."""
+    options |= {"revision": ref.revision, "trust_remote_code": False}
+    try:
+        return load(ref.name, local_files_only=True, **options)
+    except (OSError, ValueError):
+        return load(ref.name, **options)
+
+
+def _load_tokenizer(name: str, **options: Any) -> Any:
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name, **options)
+    # Without its files a tokenizer still loads, and reads every word as unknown.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+        raise ValueError("its tokenizer has no vocabulary")
+    return tokenizer
+
+
+def _load_model(name: str, **options: Any) -> Any:
+    from transformers import AutoModel
+    from transformers.utils import logging
+
+    # Dropping a checkpoint's task head is intended here, and transformers reports it at length.
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    model, report = AutoModel.from_pretrained(name, output_loading_info=True, **options)
+    # Weights that a checkpoint lacks are left random. A classifier's checkpoint often lacks the pooler.
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise ValueError(f"its checkpoint lacks {missing[0]}")
+    if report["missing_keys"]:
+        model.pooler = None
+    return model.eval()
+
+
+def _model_file(ref: EncoderRef, name: str) -> Path:
+    """Asks the hub only for what is not on disk, so that a model once fetched needs no network."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if Path(ref.name).is_dir():
+        return Path(ref.name) / name
+    cached = try_to_load_from_cache(ref.name, name, revision=ref.revision)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(ref.name, name, revision=ref.revision))
+
+
+@contextmanager
+def _loading(ref: EncoderRef) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The hub, its HTTP client and each model class raise types of their own.
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise SettingsError(
+            f"The encoder {ref.name!r} cannot be loaded: {reason}. Give the name of a suitable model "
+            "on the Hugging Face hub, or a folder that holds one."
+        ) from error

@@ -1,0 +1,1 @@
+"""What the re-ranker sees of each candidate. Each family's module declares its features and fills them in."""

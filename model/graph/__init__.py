@@ -1,0 +1,1 @@
+"""A graph's ids and facts, as arrays of row numbers."""

@@ -1,0 +1,1 @@
+"""MCKGC itself."""

@@ -1,0 +1,1 @@
+"""Putting a query's candidates in order."""

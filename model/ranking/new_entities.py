@@ -1,0 +1,132 @@
+"""An entity that the graph lacks, made into the subject of a query from its text, picture and facts."""
+
+import base64
+import threading
+from typing import Any
+
+import numpy as np
+import torch
+
+from mckgc.model.encoders.images import open_image
+from mckgc.model.encoders.modality import MODALITIES, ModalityName
+from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, entity_text
+from mckgc.model.errors import InvalidRequestError
+from mckgc.model.evidence.arrays import EntityArrays, unit_codes
+from mckgc.model.evidence.links import SIMILAR, nearest_entities, word_links
+from mckgc.model.evidence.words import index_words
+from mckgc.model.graph.adjacency import Adjacency
+from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.graph.vocabulary import Vocabulary
+from mckgc.model.index.choice import exact_index
+from mckgc.model.index.quantization import quantise
+from mckgc.model.index.search import Index
+from mckgc.model.network.mckgc import Inputs
+from mckgc.model.ranking.pipeline import Ranker, Subject
+from mckgc.model.schema.requests import NewEntity
+
+
+def fold_in(pulls: Floats, length: float) -> Floats:
+    """The structural embedding that training would roughly give an entity whose facts pull it these ways.
+
+    `pulls` has the query vector of each fact asked from its other end. Under N3, an embedding settles where
+    each complex coordinate, times its own modulus, is proportional to their sum.
+    """
+    total = (pulls / np.maximum(np.linalg.norm(pulls, axis=1, keepdims=True), 1e-12)).sum(0)
+    modulus = np.tile(np.hypot(*np.split(total, 2)), 2)
+    embedding: Floats = total / np.sqrt(np.maximum(modulus, 1e-12))
+    return embedding * np.float32(length / max(float(np.linalg.norm(embedding)), 1e-12))
+
+
+class NewEntities:
+    def __init__(self, ranker: Ranker, vocabulary: Vocabulary) -> None:
+        self._ranker, self._vocabulary, self._model = ranker, vocabulary, ranker.model
+        self._loading = threading.Lock()
+        self._encoders: dict[ModalityName, tuple[Any, Index]] = {}
+        sample = self._model.structure[self._model.triples[:: len(self._model.triples) // 1000 + 1, 0]]
+        self._length = float(np.linalg.norm(sample.astype(np.float32), axis=1).mean())
+
+    def _encoder(self, name: ModalityName) -> tuple[Any, Index]:
+        """Loaded on first use, with an index of the graph's own features: most services never need one."""
+        with self._loading:
+            if name not in self._encoders:
+                modality, device = self._model.modalities[name], self._ranker.embedder.device
+                assert modality.encoder is not None
+                encoder = (TextEncoder if name == "text" else ImageEncoder)(modality.encoder, device)
+                vectors = modality.centred(modality.vectors)
+                self._encoders[name] = encoder, exact_index(vectors, quantise(vectors), device)
+            return self._encoders[name]
+
+    def _can_encode(self, name: ModalityName) -> bool:
+        return name in self._model.modalities and self._model.modalities[name].encoder is not None
+
+    def _features(self, entity: NewEntity) -> dict[ModalityName, Floats]:
+        """(1, width) for each modality that is given."""
+        given: dict[ModalityName, Any] = {}
+        # Beside facts or a picture, a label is only a name, which a model without text can do without.
+        if entity.text or (entity.label and (self._can_encode("text") or not (entity.facts or entity.image))):
+            given["text"] = entity_text(entity.label, entity.text)
+        if entity.image:
+            given["image"] = entity.image
+        for name in given:
+            if not self._can_encode(name):
+                raise InvalidRequestError(f"this model has no {name} encoder; describe the new entity another way")
+        if entity.image:
+            given["image"] = open_image(_decode(entity.image))
+        return {name: self._encoder(name)[0].encode([content]) for name, content in given.items()}
+
+    def _facts(self, entity: NewEntity) -> Rows:
+        """(n, 2) of directed relation and the entity at the other end."""
+        relation, row = self._vocabulary.relations.row, self._vocabulary.entities.row
+        pairs = {(2 * relation(f.relation) + (f.tail is None), row(f.tail or f.head or "")) for f in entity.facts}
+        return np.array(sorted(pairs), np.int32).reshape(-1, 2)
+
+    @torch.inference_mode()
+    def subject(self, entity: NewEntity) -> Subject:
+        ranker, model = self._ranker, self._model
+        facts = self._facts(entity)
+        features = self._features(entity)
+        structure = np.zeros((1, model.structure.shape[1]), np.float32)
+        if len(facts):
+            structure[0] = fold_in(ranker.embedder.queries(facts[:, 1], facts[:, 0] ^ 1), self._length)
+        sides = [
+            features.get(name, np.zeros((1, m.vectors.shape[1]), np.float32)) for name, m in model.modalities.items()
+        ]
+        present = [[len(facts) > 0], *([name in features] for name in model.modalities)]
+        device = ranker.embedder.device
+        inputs = Inputs(
+            [torch.from_numpy(v).to(device) for v in (structure, *sides)], torch.tensor(present, device=device)
+        )
+        embedding = ranker.embedder.network.candidates(inputs).cpu().numpy()
+
+        centred = {name: model.modalities[name].centred(vector) for name, vector in features.items()}
+        words = index_words([entity.label], [entity.text], model.mined.lexicon)[1]
+        links = word_links(model.mined.lexicon, model.mined.words, words, 0, -1)
+        links |= {SIMILAR[name]: next(nearest_entities(self._encoder(name)[1], v, [-1])) for name, v in centred.items()}
+        pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
+        text, image = (
+            unit_codes(quantise(centred.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
+            for name, space in zip(MODALITIES, ranker.arrays.spaces[1:3], strict=True)
+        )
+        around = model.mined.propagated
+        near = facts[:, 1] if len(facts) else np.array([row for _, row in pairs], np.int32)
+        place = (around.code[near] * around.scale[near, None]).sum(0, keepdims=True)
+        spaces = unit_codes(quantise(embedding)), text, image, unit_codes(quantise(place))
+        arrays = EntityArrays(_edges([*map(tuple, facts), *pairs]), np.array([len(facts)], np.int32), words, spaces)
+        return Subject(-1, arrays, 0, embedding[0], inputs)
+
+
+def _edges(pairs: list[tuple[int, ...]]) -> Adjacency:
+    """The adjacency of a single entity, from (directed relation, target) pairs."""
+    relation, targets = np.array(sorted(pairs), np.int32).reshape(-1, 2).T
+    groups, starts = np.unique(relation, return_index=True)
+    arrays = [0, len(groups)], groups, np.append(starts, len(targets)), targets
+    return Adjacency(*(np.array(array, np.int32) for array in arrays))
+
+
+def _decode(image: str) -> bytes:
+    """A `data:` URL's prefix and line breaks are allowed, as browsers and the `base64` command write them."""
+    encoded = image.partition(";base64,")[2] if image.startswith("data:") else image
+    try:
+        return base64.b64decode("".join(encoded.split()), validate=True)
+    except ValueError:
+        raise InvalidRequestError("image: give the file's bytes in base64; a URL or a path is never opened") from None

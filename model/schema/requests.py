@@ -1,0 +1,248 @@
+"""What can be asked of a model. Python callers, bulk files and HTTP all validate through these."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypedDict
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from mckgc.model.errors import InvalidRequestError
+
+MAX_K = 1_000
+MAX_ID_LENGTH = 2_048
+MAX_LIST_LENGTH = 10_000
+MAX_BATCH = 1_000
+MAX_TEXT_LENGTH = 20_000
+MAX_NEW_FACTS = 200
+MAX_LISTED_FAULTS = 20_000
+
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
+Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
+EntityId = Annotated[Id, Field(description="An entity's id.", examples=["lisbon"])]
+Count = Annotated[int, Field(ge=1, le=MAX_K)]
+
+_HEAD = AliasChoices("head", "h")
+_RELATION = AliasChoices("relation", "r")
+_TAIL = AliasChoices("tail", "t")
+
+
+def _examples(*examples: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": list(examples)})
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewFact(Strict):
+    """A fact about a new entity: `tail` when the new entity is the head, `head` when it is the tail."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "oneOf": [{"required": [end], "properties": {end: {"type": "string"}}} for end in ("head", "tail")]
+        }
+    )
+
+    relation: Id = Field(validation_alias=_RELATION)
+    head: Id | None = Field(None, validation_alias=_HEAD)
+    tail: Id | None = Field(None, validation_alias=_TAIL)
+
+    @model_validator(mode="after")
+    def _has_one_end(self) -> Self:
+        if (self.head is None) == (self.tail is None):
+            raise ValueError("give either head or tail; the new entity is the other end")
+        return self
+
+
+class NewEntity(Strict):
+    """An entity the graph lacks, described by any mix of text, a picture and facts."""
+
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1})
+
+    label: str | None = Field(None, max_length=MAX_ID_LENGTH, description="Its name.")
+    text: str | None = Field(None, max_length=MAX_TEXT_LENGTH, description="A description of it.")
+    image: str | None = Field(None, description="The bytes of an image file, in base64.")
+    facts: list[NewFact] = Field([], max_length=MAX_NEW_FACTS, description="Its links to known entities.")
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.label or self.text or self.image or self.facts):
+            raise ValueError("describe the new entity by a label, text, an image or facts")
+        return self
+
+
+class Options(Strict):
+    k: Count = Field(10, description="How many predictions to return.")
+    exclude_known: bool = Field(True, description="Hide facts that the graph already has.")
+    rerank: bool = Field(True, description="False ranks by the embedding score alone.")
+    candidates: Ids | None = Field(None, description="Only these ids.")
+    exclude: Ids | None = Field(None, description="Never these ids.")
+    types: Ids | None = Field(None, description="Only entities of these types.")
+    explain: bool = Field(False, description="Add the graph's supporting facts to each prediction.")
+
+
+class OptionArguments(TypedDict, total=False):
+    """`Options` as keyword arguments."""
+
+    k: int
+    exclude_known: bool
+    rerank: bool
+    candidates: list[str] | None
+    exclude: list[str] | None
+    types: list[str] | None
+    explain: bool
+
+
+class TailQuery(Options):
+    model_config = _examples(
+        {"head": "lisbon", "relation": "located_in", "k": 10},
+        {"head": {"facts": [{"relation": "capital", "head": "portugal"}]}, "relation": "located_in"},
+    )
+
+    head: Id | NewEntity = Field(validation_alias=_HEAD)
+    relation: Id = Field(validation_alias=_RELATION)
+
+
+class HeadQuery(Options):
+    model_config = _examples({"relation": "located_in", "tail": "portugal", "k": 10, "explain": True})
+
+    relation: Id = Field(validation_alias=_RELATION)
+    tail: Id | NewEntity = Field(validation_alias=_TAIL)
+
+
+class RelationQuery(Options):
+    """`candidates` and `exclude` hold relation ids here, and `types` does not apply."""
+
+    model_config = _examples({"head": "lisbon", "tail": "portugal", "k": 3})
+
+    head: Id | NewEntity = Field(validation_alias=_HEAD)
+    tail: Id | NewEntity = Field(validation_alias=_TAIL)
+
+
+Query = TailQuery | HeadQuery | RelationQuery
+
+
+class BatchRequest(Strict):
+    model_config = _examples(
+        {
+            "queries": [
+                {"head": "lisbon", "relation": "located_in"},
+                {"relation": "located_in", "tail": "portugal", "k": 3},
+            ]
+        }
+    )
+
+    queries: list[Any] = Field(
+        max_length=MAX_BATCH, description="Tail, head or relation queries: the slot that is left out is predicted."
+    )
+
+
+class Triple(Strict):
+    head: Id = Field(validation_alias=_HEAD)
+    relation: Id = Field(validation_alias=_RELATION)
+    tail: Id = Field(validation_alias=_TAIL)
+
+
+End = str | NewEntity | dict[str, Any]
+AnyTriple = Triple | Mapping[str, str] | tuple[str, str, str]
+
+
+def triple_fields(triple: object) -> object:
+    """A triple as Python callers may write it, in the form that `Triple` validates."""
+    if isinstance(triple, tuple | list) and len(triple) == 3:
+        return dict(zip(("head", "relation", "tail"), triple, strict=True))
+    return dict(triple) if isinstance(triple, Mapping) else triple
+
+
+class ScoreRequest(Strict):
+    model_config = _examples({"triples": [{"head": "lisbon", "relation": "located_in", "tail": "portugal"}]})
+
+    triples: list[Triple] = Field(max_length=MAX_BATCH)
+    rerank: bool = Field(True, description="False gives the embedding score alone.")
+
+
+class Lookup(BaseModel):
+    """Look-ups arrive in a URL's query string, so numbers may be written as text."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class NeighborsRequest(Lookup):
+    id: EntityId
+    k: Count = Field(10, description="How many neighbours to return.")
+    by: Literal["embedding", "graph"] = Field("embedding", description="Similar entities, or linked ones.")
+    offset: int = Field(0, ge=0, lt=2**31, description="Rows to skip, with `by=graph`.")
+
+
+class EntityRequest(Lookup):
+    id: EntityId
+    embedding: bool = Field(False, description="Add its fused embedding.")
+
+
+class SearchRequest(Lookup):
+    q: str = Field("", max_length=MAX_ID_LENGTH, description="Part of a label or an id.")
+    k: Count = Field(10, description="How many entities to return.")
+
+
+class RelationsRequest(Lookup):
+    q: str = Field("", max_length=MAX_ID_LENGTH, description="Part of a label or an id.")
+
+
+class GatesRequest(Lookup):
+    id: EntityId
+    relation: Id = Field(description="A relation's id.", examples=["located_in"])
+    predict: Literal["tail", "head"] = Field("tail", description="The slot that the query leaves open.")
+
+
+Request = (
+    Query
+    | BatchRequest
+    | ScoreRequest
+    | NeighborsRequest
+    | EntityRequest
+    | SearchRequest
+    | RelationsRequest
+    | GatesRequest
+)
+
+
+def describe(error: ValidationError) -> str:
+    """The first few faults, each with its field. The input is left out: it may be huge."""
+    if error.error_count() > MAX_LISTED_FAULTS:
+        # pydantic lists all of them or none, and listing a million takes seconds.
+        return f"request: {error.error_count():,} unknown or malformed fields"
+    faults = error.errors(include_url=False, include_input=False, include_context=False)[:3]
+    return "; ".join(
+        f"{'.'.join(str(part)[:80] for part in fault['loc']) or 'request'}: {fault['msg']}" for fault in faults
+    )
+
+
+def validate[RequestT: BaseModel](kind: type[RequestT], fields: object) -> RequestT:
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidRequestError(describe(error)) from None
+
+
+def parse_query(fields: object) -> Query:
+    """One item of a batch, whose kind is given by the slot it leaves out."""
+    if isinstance(fields, Query):
+        return fields
+    if not isinstance(fields, dict):
+        raise InvalidRequestError("a query is an object with two of head, relation and tail")
+    if "tail" not in fields and "t" not in fields:
+        return validate(TailQuery, fields)
+    if "head" not in fields and "h" not in fields:
+        return validate(HeadQuery, fields)
+    if "relation" not in fields and "r" not in fields:
+        return validate(RelationQuery, fields)
+    raise InvalidRequestError("a query gives two of head, relation and tail; the third is predicted")
+
+
+def needs_encoding(request: object) -> bool:
+    """Whether answering runs a text or image encoder, which takes far longer than a prediction."""
+    if isinstance(request, BatchRequest):
+        return any(needs_encoding(query) for query in request.queries)
+    if isinstance(request, dict):
+        return any(isinstance(request.get(slot), dict | NewEntity) for slot in ("head", "h", "tail", "t"))
+    ends = (getattr(request, "head", None), getattr(request, "tail", None))
+    return any(isinstance(end, NewEntity) and bool(end.label or end.text or end.image) for end in ends)

@@ -1,0 +1,1 @@
+"""The models that turn evidence into scores and probabilities."""

@@ -1,0 +1,1 @@
+"""Files, caches, compiled code and hardware."""

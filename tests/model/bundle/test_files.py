@@ -1,0 +1,128 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mckgc.model import Predictor
+from mckgc.model.bundle import files as bundles
+from mckgc.model.bundle.manifest import FORMAT_VERSION, read_manifest
+from mckgc.model.errors import BundleError
+from mckgc.model.evidence.features.gather import COLUMNS
+from mckgc.model.scoring import reranker
+from mckgc.training import update
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.fixture
+def copy(bundle, tmp_path):
+    return shutil.copytree(bundle, tmp_path / "copy")
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_bundle_of_each_format_version_answers_as_it_did(version):
+    expected = json.loads((FORMATS / f"{version}.json").read_text())
+    found = Predictor.load(FORMATS / str(version)).predict_tail(**expected["query"])
+    assert [p.id for p in found] == [p["id"] for p in expected["predictions"]]
+    assert [p.probability for p in found] == pytest.approx(
+        [p["probability"] for p in expected["predictions"]], abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_bundle_of_each_format_version_can_be_updated(version, tmp_path):
+    (tmp_path / "more.tsv").write_text("stranger\tknows\tperson3\n")
+    update(FORMATS / str(version), tmp_path / "more.tsv", tmp_path / "updated", progress=False)
+    assert read_manifest(tmp_path / "updated").format_version == FORMAT_VERSION
+    found = Predictor.load(tmp_path / "updated").predict_tail("person3", "knows", k=3)
+    assert "stranger" in [p.id for p in found]
+
+
+def test_a_newer_format_is_refused_by_name(copy):
+    manifest = json.loads((copy / "manifest.json").read_text())
+    (copy / "manifest.json").write_text(json.dumps(manifest | {"format_version": 99}))
+    with pytest.raises(BundleError, match="format 99"):
+        Predictor.load(copy)
+
+
+@pytest.mark.parametrize("name", ["network.safetensors", "entities.parquet", "manifest.json", "summary.json"])
+@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 40), Path.unlink], ids=["truncated", "missing"])
+def test_a_damaged_file_is_refused_by_name(copy, name, damage):
+    damage(copy / name)
+    with pytest.raises(BundleError, match=name):
+        Predictor.load(copy)
+
+
+def test_a_file_of_another_bundle_is_refused_by_name(copy, other_bundle):
+    shutil.copy(other_bundle / "entities.safetensors", copy)
+    with pytest.raises(BundleError, match=r"entities\.safetensors"):
+        Predictor.load(copy)
+
+
+def test_writing_what_was_read_gives_the_same_version(bundle, copy):
+    model, version, _ = bundles.read_bundle(bundle)
+    assert bundles.write_bundle(copy, model, "{}", "") == version
+    assert [path.name for path in copy.parent.iterdir()] == ["copy"]
+
+
+def test_a_full_disk_leaves_the_old_bundle_whole(copy, other_bundle):
+    import resource
+    import signal
+
+    before, model = read_manifest(copy), bundles.read_bundle(other_bundle).model
+    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    for room in (100, 2_000, 30_000):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(BundleError, match="cannot write"):
+                bundles.write_bundle(copy, model, "{}", "")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    signal.signal(signal.SIGXFSZ, handler)
+    assert bundles.read_bundle(copy).version == before.version
+    assert [path.name for path in copy.parent.iterdir()] == ["copy"]
+
+
+@pytest.mark.parametrize("part", ["structure", "network.relation", "reranker.direct_weight", "calibrations.reranked"])
+def test_a_model_with_nan_is_an_error_and_never_a_ranking(bundle, copy, part):
+    model, _, summary = bundles.read_bundle(bundle)
+    attrgetter(part)(model)[0] = np.nan
+    bundles.write_bundle(copy, model, json.dumps(summary), "")
+    with pytest.raises(BundleError, match="not finite"):
+        Predictor.load(copy)
+
+
+def test_a_damaged_cache_is_computed_again(bundle, predictor, tmp_path, monkeypatch):
+    monkeypatch.setenv("MCKGC_CACHE_DIR", str(tmp_path))
+    Predictor.load(bundle)
+    [cached] = tmp_path.rglob("*.safetensors")
+    cached.unlink()
+    cached.write_bytes(b"rubbish")
+    np.testing.assert_array_equal(Predictor.load(bundle).embeddings, predictor.embeddings)
+
+
+def rewrite_features(folder, change):
+    model, _, summary = bundles.read_bundle(folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bundles, "COLUMNS", change(bundles.COLUMNS))
+        patch.setattr(reranker, "COLUMNS", bundles.COLUMNS)
+        model = replace(model, reranker=model.reranker.from_columns(COLUMNS))
+        bundles.write_bundle(folder, model, json.dumps(summary), "")
+
+
+def test_features_are_matched_by_name_and_a_later_one_gets_no_weight(bundle, copy):
+    rewrite_features(copy, lambda names: names[:0:-1])
+    before, after = (bundles.read_bundle(each).model.reranker for each in (bundle, copy))
+    before.input_weight[0] = before.direct_weight[0] = before.relation_weight[:, 0] = 0
+    np.testing.assert_equal(after, before)
+
+
+def test_a_feature_that_this_release_lacks_is_refused_by_name(copy):
+    rewrite_features(copy, lambda names: (*names, "from_the_future"))
+    with pytest.raises(BundleError, match="from_the_future"):
+        Predictor.load(copy)

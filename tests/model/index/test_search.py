@@ -1,0 +1,149 @@
+"""Every index against brute force."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mckgc.model.index import faiss_indexes, int8, products
+from mckgc.model.index.approximate import approximate, build_approximate
+from mckgc.model.index.device import DeviceIndex
+from mckgc.model.index.quantization import best, quantise
+from mckgc.model.index.search import Search
+
+
+def open_index(kind, table):
+    exact = int8.Int8Index(table, quantise(table))
+    if kind.startswith("int8"):
+        exact._multiplier = products.by_torch if kind.endswith("torch") else products.by_numkong
+        return exact
+    device = torch.device("cuda" if kind.endswith("cuda") else "cpu")
+    return faiss_indexes.flat(table, exact, device) if kind.startswith("faiss") else DeviceIndex(table, device)
+
+
+EXACT = ["int8 by torch", "int8 by numkong", "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
+ALL = [*EXACT, "faiss", pytest.param("faiss cuda", marks=pytest.mark.gpu)]
+
+
+def random_table(rng, entities, width):
+    """With uneven lengths, and rows so alike that low precision cannot order them."""
+    table = rng.normal(size=(entities, width)) * rng.lognormal(size=(entities, 1))
+    table[::3] = table[0] + 1e-3 * rng.normal(size=table[::3].shape)
+    return table.astype(np.float32)
+
+
+def brute_force(table, vector, search):
+    scores = table.astype(np.float64) @ vector * (1 if search.weights is None else search.weights)
+    rows = [r for r in range(len(table)) if r not in search.hidden and (search.allowed is None or search.allowed[r])]
+    return scores, sorted(rows, key=lambda row: -scores[row])[: search.depth]
+
+
+@pytest.mark.parametrize("kind", ALL)
+@given(
+    seed=st.integers(0, 10**6),
+    entities=st.sampled_from([1, 3, 40, 700]),
+    width=st.sampled_from([8, 30, 128]),
+    batch=st.sampled_from([1, 2, 9]),
+)
+def test_search_equals_brute_force_with_every_filter(kind, seed, entities, width, batch):
+    rng = np.random.default_rng(seed)
+    table = random_table(rng, entities, width)
+    vectors = (rng.normal(size=(batch, width)) + rng.integers(2) * table[0]).astype(np.float32)
+    searches = [
+        Search(
+            int(rng.choice([1, 10, 1000])),
+            np.flatnonzero(rng.random(entities) < rng.choice([0, 0.1, 0.95])).astype(np.int32),
+            1 / np.linalg.norm(table, axis=1) if rng.random() < 0.2 else None,
+            rng.random(entities) < rng.choice([0, 0.05, 0.8]) if rng.random() < 0.4 else None,
+        )
+        for _ in vectors
+    ]
+    for vector, search, hits in zip(vectors, searches, open_index(kind, table).search(vectors, searches), strict=True):
+        scores, expected = brute_force(table, vector, search)
+        rounding = 1e-6 * max(np.abs(scores).max(), np.linalg.norm(vector) * np.linalg.norm(table[0]))
+        assert len(set(hits.rows)) == len(hits.rows)
+        assert set(hits.rows) <= set(brute_force(table, vector, search._replace(depth=entities))[1])
+        np.testing.assert_allclose(scores[hits.rows], scores[expected], atol=rounding, rtol=1e-5)
+        np.testing.assert_allclose(hits.scores, scores[hits.rows], atol=rounding, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_three_thousand_hidden_rows_still_leave_ten_results(kind):
+    rng = np.random.default_rng(0)
+    table, vector = (rng.normal(size=(4000, 16)).astype(np.float32), rng.normal(size=(1, 16)).astype(np.float32))
+    order = np.argsort(-(table @ vector[0])).astype(np.int32)
+    [hits] = open_index(kind, table).search(vector, [Search(10, order[:3000])])
+    assert hits.rows.tolist() == order[3000:3010].tolist()
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_equal_scores_come_in_row_order(kind):
+    table = np.ones((500, 8), np.float32)
+    [hits] = open_index(kind, table).search(table[:1], [Search(5, np.array([1], np.int32))])
+    assert hits.rows.tolist() == [0, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("kind", EXACT)
+@given(seed=st.integers(0, 10**6))
+def test_places_equal_a_count_over_all_scores(kind, seed):
+    rng = np.random.default_rng(seed)
+    # Whole numbers make the scores exact, and ties common.
+    table, vectors = (rng.integers(-9, 10, size=(rows, 8)).astype(np.float32) for rows in (300, 6))
+    targets = rng.integers(300, size=6).astype(np.int32)
+    hidden = [np.flatnonzero(rng.random(300) < 0.1).astype(np.int32) for _ in targets]
+    expected = []
+    for scores, target, own in zip(vectors @ table.T, targets, hidden, strict=True):
+        rivals = np.delete(scores, [*own, target])
+        expected.append((rivals > scores[target]).sum() + (rivals == scores[target]).sum() / 2)
+    assert open_index(kind, table).places(vectors, targets, hidden).tolist() == expected
+
+
+@pytest.mark.parametrize("kind", EXACT)
+@pytest.mark.parametrize(("entities", "queries"), [(1025, 1025), (513, 1), (1, 3), (1400, 70)])
+def test_places_hold_across_tiles_with_twins_and_rows_hidden_twice(kind, entities, queries):
+    rng = np.random.default_rng(0)
+    distinct, vectors = (rng.normal(size=(rows, 100)).astype(np.float32) for rows in (40, queries))
+    twin = rng.integers(40, size=entities)
+    targets = rng.integers(entities, size=queries).astype(np.int32)
+    hidden = list(rng.integers(entities, size=(queries, 60)).astype(np.int32))
+    expected = []
+    for scores, target, own in zip((vectors.astype(float) @ distinct.T)[:, twin], targets, hidden, strict=True):
+        rivals = np.delete(scores, [*own, target])
+        expected.append((rivals > scores[target]).sum() + (rivals == scores[target]).sum() / 2)
+    assert open_index(kind, distinct[twin]).places(vectors, targets, hidden).tolist() == expected
+
+
+@given(st.lists(st.sampled_from([-np.inf, -1.0, 0.0, 0.5, 2.0]), max_size=40), st.integers(0, 50))
+def test_best_equals_a_stable_sort(values, count):
+    expected = sorted((p for p, value in enumerate(values) if value > -np.inf), key=lambda p: -values[p])
+    assert best(np.array(values, np.float32), count).tolist() == expected[:count]
+
+
+def test_the_approximate_index_reaches_the_recall_it_reports_on_other_queries():
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(60, 32))
+    table, vectors = (
+        (centres[rng.integers(60, size=rows)] + 0.4 * rng.normal(size=(rows, 32))).astype(np.float32)
+        for rows in (8000, 3500)
+    )
+    exact = open_index("int8", table)
+    built = build_approximate(table, exact, lambda count: (vectors[:count], [Search(10)] * count))
+    index = approximate(built, table, exact)
+    fresh, searches = vectors[3000:], [Search(10)] * 500
+    pairs = zip(index.search(fresh, searches), exact.search(fresh, searches), strict=True)
+    recall = np.mean([len(set(found.rows) & set(true.rows)) / 10 for found, true in pairs])
+    assert index.recall >= 0.99
+    assert recall == pytest.approx(index.recall, abs=0.008)
+    assert built["reach"] < 0.5
+
+
+@pytest.mark.parametrize("depth", [10, 100])
+def test_at_full_reach_the_approximate_index_misses_nothing_among_uneven_lists(depth):
+    rng = np.random.default_rng(0)
+    table = (rng.normal(size=(12_000, 8)) * rng.lognormal(0, 0.5, (12_000, 1))).astype(np.float32)
+    vectors, exact = rng.normal(size=(100, 8)).astype(np.float32), open_index("int8", table)
+    searches = [Search(depth, hits.rows) for hits in exact.search(vectors, [Search(30)] * len(vectors))]
+    built = build_approximate(table, exact, lambda _: (vectors, searches)) | {"reach": np.ones(1)}
+    found, true = (index.search(vectors, searches) for index in (approximate(built, table, None), exact))
+    assert [hits.rows.tolist() for hits in found] == [hits.rows.tolist() for hits in true]

@@ -1,0 +1,159 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from graphs import world, write_rows, write_world
+
+from mckgc.model import Predictor
+from mckgc.model.bundle.manifest import read_manifest
+from mckgc.model.errors import BundleError, DataError, SettingsError
+from mckgc.training import evaluate, train
+
+QUICK_FLAGS = ["--dimension", "16", "--epochs", "8", "--folds", "0"]
+
+
+def summary(bundle):
+    return json.loads((bundle / "summary.json").read_text())
+
+
+def test_the_embedding_beats_frequency_and_the_second_stage_beats_the_embedding(bundle):
+    embedding, reranked = summary(bundle)["embedding_evaluation"], summary(bundle)["evaluation"]
+    assert embedding["mrr"] > 2 * embedding["frequency_mrr"]
+    assert reranked["mrr"] > max(0.7, embedding["mrr"] + 0.1)
+    assert summary(bundle)["calibration"]["error_at_10"] < 0.04
+
+
+def test_the_seed_decides_the_model(bundle, other_bundle, graph_folder, train_quickly):
+    assert (
+        read_manifest(train_quickly(graph_folder)).version
+        == read_manifest(bundle).version
+        != read_manifest(other_bundle).version
+    )
+
+
+@pytest.mark.parametrize("contaminated", [False, True])
+def test_deleting_the_test_file_changes_no_byte_of_the_model(graph_folder, train_quickly, tmp_path, contaminated):
+    folder = shutil.copytree(graph_folder, tmp_path / "graph")
+    if contaminated:
+        lines = [(folder / f"{name}.tsv").read_text().splitlines(keepends=True) for name in ("train", "test")]
+        (folder / "valid.tsv").write_text("".join(lines[0][:500] + lines[1][:60]))
+    with_test = train_quickly(folder, folds=1)
+    (folder / "test.tsv").unlink()
+    assert read_manifest(train_quickly(folder, folds=1)).version == read_manifest(with_test).version
+
+
+def test_a_relation_that_only_the_test_file_names_changes_no_prediction(
+    predictor, graph_folder, train_quickly, tmp_path
+):
+    folder = shutil.copytree(graph_folder, tmp_path / "graph")
+    write_rows(folder / "test.tsv", [("person1", "admires", "person2")])
+    found, expected = (p.predict_tail("person1", "knows") for p in (Predictor.load(train_quickly(folder)), predictor))
+    assert [p.id for p in found] == [p.id for p in expected]
+    assert [p.score for p in found] == pytest.approx([p.score for p in expected], abs=1e-4)
+
+
+def test_one_file_is_measured_before_the_refit_and_served_with_all_facts(train_quickly, tmp_path):
+    bundle = train_quickly(write_world(tmp_path, splits=False))
+    assert Predictor.load(bundle).info().facts == len(world()[0])
+    assert "before the refit" in summary(bundle)["measured_on"]
+    with pytest.raises(DataError, match="was trained on"):
+        evaluate(bundle, tmp_path)
+
+
+def test_all_facts_learns_every_split_and_then_cannot_be_evaluated(graph_folder, bundle, train_quickly):
+    everything = train_quickly(graph_folder, all_facts=True)
+    assert Predictor.load(everything).info().facts == len(world()[0])
+    assert summary(everything)["evaluation"] == summary(bundle)["evaluation"]
+    with pytest.raises(DataError, match="was trained on 150"):
+        evaluate(everything, graph_folder)
+
+
+@pytest.mark.parametrize("facts", [1, 5, 200])
+def test_a_tiny_graph_trains_and_says_what_it_left_out(train_quickly, facts):
+    bundle = train_quickly([(f"e{n}", "r", f"e{n + 5}") for n in range(facts)])
+    assert any("second stage" in note for note in summary(bundle)["notes"])
+    assert summary(bundle)["checks"]["thin"]
+    predictor = Predictor.load(bundle)
+    assert not predictor.info().reranker
+    assert predictor.predict_tail("e0", "r", exclude_known=False)[0].id == "e5"
+
+
+@pytest.mark.parametrize(
+    "ablation", [{"modalities": []}, {"spaces": [], "gates": False, "projection": False}, {"spaces": ["spherical"]}]
+)
+def test_an_ablation_learns(graph_folder, train_quickly, ablation):
+    evaluation = summary(train_quickly(graph_folder, rerank=False, **ablation))["evaluation"]
+    assert not evaluation["reranked"]
+    assert evaluation["mrr"] > 1.5 * evaluation["frequency_mrr"]
+
+
+def test_training_stops_when_validation_stops_improving(graph_folder, train_quickly):
+    scores = [each["valid_mrr"] for each in summary(train_quickly(graph_folder, epochs=200, rerank=False))["epochs"]]
+    assert len(scores) == scores.index(max(scores)) + 1 + 5 < 200
+
+
+def test_settings_come_from_toml_under_keywords_and_are_recorded(graph_folder, train_quickly, tmp_path):
+    (tmp_path / "settings.toml").write_text("n3 = 0.02\nepochs = 50\nrerank = false\n")
+    recorded = summary(train_quickly(graph_folder, config=tmp_path / "settings.toml", epochs=1))["settings"]
+    assert (recorded["n3"], recorded["epochs"], recorded["rerank"]) == (0.02, 1, False)
+
+
+@pytest.mark.parametrize("bad", [{"epoch": 3}, {"epochs": 0}, {"device": "gpu"}, {"config": "missing.toml"}])
+def test_a_bad_setting_is_named(graph_folder, train_quickly, bad):
+    with pytest.raises(SettingsError, match=r"epoch|gpu|missing\.toml"):
+        train_quickly(graph_folder, **bad)
+
+
+def test_out_never_overwrites_what_is_not_a_bundle(graph_folder, bundle, tmp_path):
+    for folder in (tmp_path / "notes", shutil.copytree(bundle, tmp_path / "copy")):
+        folder.mkdir(exist_ok=True)
+        (folder / "thesis.txt").write_text("years of work")
+        for out in (folder, folder / "thesis.txt"):
+            with pytest.raises(BundleError, match="will not be overwritten"):
+                train(graph_folder, out)
+        assert (folder / "thesis.txt").read_text() == "years of work"
+
+
+def test_after_kill_9_resume_gives_the_uninterrupted_model_and_refuses_changes(graph_folder, train_quickly, tmp_path):
+    folder, out = shutil.copytree(graph_folder, tmp_path / "graph"), tmp_path / "bundle"
+    command = [
+        sys.executable,
+        "-m",
+        "mckgc.cli",
+        "train",
+        folder,
+        "--out",
+        out,
+        *QUICK_FLAGS,
+        "--checkpoint-seconds",
+        "0",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / ".bundle.checkpoint" / "Training.pt").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert not out.exists()
+    done = torch.load(tmp_path / ".bundle.checkpoint" / "Training.pt")["history"]
+
+    with pytest.raises(SettingsError, match="settings differ"):
+        train(folder, out, resume=True, seed=5, progress=False)
+    with pytest.raises(DataError, match="data has changed"):
+        train(write_world(tmp_path / "other", seed=1), out, resume=True, progress=False)
+    resumed = train(folder, out, resume=True, progress=False)
+    assert [each.model_dump() for each in resumed.epochs[: len(done)]] == done
+    assert read_manifest(out).version == read_manifest(train_quickly(graph_folder)).version
+    assert not (tmp_path / ".bundle.checkpoint").exists()
+
+
+@pytest.mark.gpu
+def test_a_model_trained_on_cuda_answers_the_same_on_a_cpu(graph_folder, train_quickly):
+    bundle = train_quickly(graph_folder, device="cuda")
+    assert summary(bundle)["evaluation"]["mrr"] > 0.7
+    on_gpu, on_cpu = (Predictor.load(bundle, device).predict_tail("person1", "knows") for device in ("cuda", "cpu"))
+    assert [p.score for p in on_gpu] == pytest.approx([p.score for p in on_cpu], abs=1e-3)

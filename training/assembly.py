@@ -1,0 +1,59 @@
+"""Learned weights and their graph, put together as a model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import torch
+
+from mckgc.model.bundle.contents import TrainedModel
+from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.evidence.arrays import Mined
+from mckgc.model.evidence.rules import Rules
+from mckgc.model.graph.adjacency import build_adjacency
+from mckgc.model.graph.rows import Rows
+from mckgc.model.network.embedder import Embedder
+from mckgc.training.data.triple_sets import NO_FACTS
+from mckgc.training.embedding.step import Weights
+from mckgc.training.mining.kernel_ridge import MOST_ENTITIES, kernel_ridge
+from mckgc.training.mining.links import SideEvidence
+from mckgc.training.mining.propagation import propagated
+from mckgc.training.mining.rules import mine_rules, profile_relations
+from mckgc.training.scoring.fit import unfitted
+
+
+@dataclass(frozen=True)
+class Assembler:
+    """Holds what the models of one graph share, whichever of its facts they have learned."""
+
+    entities: pl.DataFrame
+    relations: pl.DataFrame
+    modalities: dict[ModalityName, Modality]
+    side: SideEvidence
+    seed: int
+    device: torch.device
+
+    def model(
+        self, weights: Weights, facts: Rows, rules: Rules | None = None, ridge_limit: int = MOST_ENTITIES
+    ) -> TrainedModel:
+        """A model without a second stage. Its rules are mined unless they are given."""
+        entities, relations = len(self.entities), len(self.relations)
+        if rules is None:
+            linked = build_adjacency(np.concatenate([facts, self.side.links]), entities)
+            rules = mine_rules(linked, facts, relations, self.seed)
+        edges = build_adjacency(facts, entities)
+        embeddings = Embedder(weights.network, weights.structure.to(self.device), self.modalities, facts).candidates()
+        profile, ridge = profile_relations(edges, facts, relations), kernel_ridge(edges, ridge_limit)
+        return TrainedModel(
+            entities=self.entities,
+            relations=self.relations,
+            triples=facts,
+            removed=NO_FACTS,
+            modalities=self.modalities,
+            network=weights.network,
+            structure=weights.structure.numpy(),
+            squared_gradients=weights.squared_gradients.numpy(),
+            mined=Mined(*self.side, rules, profile, propagated(edges, embeddings), ridge),
+            reranker=None,
+            calibrations=unfitted(),
+        )

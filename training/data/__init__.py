@@ -1,0 +1,1 @@
+"""A graph in memory, and its splits."""

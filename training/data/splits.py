@@ -1,0 +1,108 @@
+"""Which facts are learned, which make decisions, and which only report."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mckgc.model.errors import DataError
+from mckgc.model.graph.rows import Rows
+from mckgc.training.data.graph import Graph
+from mckgc.training.data.inverse_relations import inverse_pairs, missing_twins
+from mckgc.training.data.triple_sets import NO_FACTS, union, without
+
+# A validation file with more of its rows in train than this was not made as a held-out set at all.
+MOST_CONTAMINATION = 0.5
+ENOUGH_VALID = 500
+VALID_SHARE, MOST_VALID = 0.08, 8_000
+REPORT_SHARE, MOST_REPORT = 0.05, 4_000
+FOLD_SHARE = 0.16
+FEWEST_TO_SPLIT = 50
+
+
+@dataclass(frozen=True)
+class Split:
+    fit: Rows
+    """Learned by the model that is measured and that the second stage is fitted against."""
+    valid: Rows
+    """Stops training, and fits the re-ranker and the probabilities."""
+    report: Rows
+    """Fits nothing."""
+    final: Rows
+    """Learned by the model that is served."""
+    draws: NDArray[np.float64]
+    """A number from 0 to 1 for each fact of `fit`, which picks its fold. Twins share one only in a single file."""
+    inverses: Rows
+    """(relation, inverse) pairs. A fold keeps them, though it has fewer twins to show for them."""
+    measured_on: str
+    report_after_refit: bool = False
+    implied: Rows = field(default_factory=lambda: NO_FACTS)
+    """Missing twins of facts in `fit`. Twins are held out together, so `valid` alone would teach the
+    re-ranker that a twin is never the answer."""
+    notes: tuple[str, ...] = ()
+
+    def fold(self, number: int) -> tuple[Rows, Rows]:
+        """Facts to learn, about as many as in `fit`, and others to hold out, which no other fold does."""
+        held_out = self.draws // FOLD_SHARE == number
+        return union(self.fit[~held_out], self.valid), self.fit[held_out]
+
+
+def _size(facts: int, share: float, most: int) -> int:
+    return 0 if facts < FEWEST_TO_SPLIT else min(round(share * facts), most)
+
+
+def _given_splits(graph: Graph, rng: np.random.Generator, all_facts: bool) -> Split:
+    train, notes = graph.train, []
+    fresh = without(graph.valid, train)
+    # Judged by train alone, so that a test file cannot sway whether the validation file is trusted.
+    trusted = len(fresh) >= (1 - MOST_CONTAMINATION) * len(graph.valid)
+    valid = without(fresh, graph.test) if trusted else NO_FACTS
+    if not trusted:
+        notes.append("Most validation rows are also training rows, so the validation file is not used at all.")
+    elif dropped := len(graph.valid) - len(valid):
+        notes.append(f"{dropped:,} validation rows are also in train or test, and are not used.")
+    fit, wanted = train, _size(len(train), VALID_SHARE, MOST_VALID)
+    if len(valid) < min(ENOUGH_VALID, wanted // 2):
+        carved = np.zeros(len(train), np.bool_)
+        carved[rng.permutation(len(train))[: wanted - len(valid)]] = True
+        fit, valid = train[~carved], union(valid, train[carved])
+        notes.append(f"{carved.sum():,} training facts were held out for validation; the final model learns them too.")
+    final = union(train, graph.valid, graph.test) if all_facts else train
+    measured_on = "the test split, before the refit on all facts" if all_facts else "the test split"
+    return Split(
+        fit,
+        valid,
+        without(graph.test, train),
+        final,
+        rng.random(len(fit)),
+        inverse_pairs(train),
+        measured_on,
+        not all_facts,
+        notes=tuple(notes),
+    )
+
+
+def _one_file(graph: Graph, rng: np.random.Generator) -> Split:
+    facts, pairs = graph.train, inverse_pairs(graph.train)
+    twinned = np.isin(facts[:, 1], pairs)
+    # Twins link the same two entities, so they share the lot drawn for that pair.
+    ends = np.sort(facts[:, ::2], axis=1).astype(np.int64)
+    unit = np.where(twinned, -1 - (ends[:, 0] * len(graph.entities) + ends[:, 1]), np.arange(len(facts)))
+    units, unit_of = np.unique(unit, return_inverse=True)
+    draw = rng.permutation(len(units))[unit_of]
+    scale = len(units) / len(facts)
+    valid_end = round(scale * _size(len(facts), VALID_SHARE, MOST_VALID))
+    report_end = valid_end + round(scale * _size(len(facts), REPORT_SHARE, MOST_REPORT))
+    fit, valid = facts[draw >= report_end], facts[draw < valid_end]
+    implied = rng.permutation(without(missing_twins(fit, pairs), facts))[: len(valid) // 10]
+    report = facts[(draw >= valid_end) & (draw < report_end)]
+    draws = (draw[draw >= report_end] - report_end) / (len(units) - report_end)
+    measured_on = "held-out facts, before the refit on all facts"
+    return Split(fit, valid, report, facts, draws, pairs, measured_on, implied=implied)
+
+
+def split_facts(graph: Graph, seed: int, all_facts: bool) -> Split:
+    if not len(graph.train):
+        raise DataError("the graph has no training facts")
+    rng = np.random.default_rng(seed)
+    return _given_splits(graph, rng, all_facts) if graph.has_splits else _one_file(graph, rng)

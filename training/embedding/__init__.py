@@ -1,0 +1,1 @@
+"""Learning MCKGC's weights."""

@@ -1,0 +1,52 @@
+"""The settings that the user left open, chosen from the statistics of the facts to be learned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mckgc.model.graph.rows import Rows, degrees
+from mckgc.model.network.mckgc import Space
+from mckgc.training.settings import MOST_FOLDS, TrainSettings
+
+FACTS_SEEN = 1_000_000
+EPOCHS = (8, 30)
+# Many facts constrain an embedding by themselves; few need small steps and a strong pull toward zero.
+DEGREES = (4, 12, 30)
+BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
+# The first (least degree, most entities) that a graph meets gives its dimension. Only a dense graph gains from
+# more dimensions, and only a small table can afford them.
+DIMENSIONS = {(30, 2_500): 1536, (30, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
+# Every fold makes the re-ranker better, and costs most of a training. Together they learn at most this many facts.
+FOLDED_FACTS = 200_000
+MIN_STEPS_AN_EPOCH = 24
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    epochs: int
+    patience: int
+    folds: int
+    seed: int
+    dimension: int
+    batch_size: int
+    negatives: int
+    learning_rate: float
+    n3: float
+    relation_loss: float
+    structure_dropout: float
+    spaces: list[Space]
+    gates: bool
+    projection: bool
+
+
+def choose_hyperparameters(settings: TrainSettings, triples: Rows, entities: int) -> Hyperparameters:
+    degree = 2 * len(triples) / np.count_nonzero(degrees(triples, entities))
+    automatic = {
+        "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
+        "folds": min(MOST_FOLDS, FOLDED_FACTS // len(triples)),
+        "dimension": next(size for (least, most), size in DIMENSIONS.items() if degree >= least and entities <= most),
+        "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
+        **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},
+    }
+    chosen = settings.model_dump(include=set(Hyperparameters.__dataclass_fields__), exclude_none=True)
+    return Hyperparameters(**(automatic | chosen))  # type: ignore[arg-type]

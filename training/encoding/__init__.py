@@ -1,0 +1,1 @@
+"""Encoding a graph's text and images."""

@@ -1,0 +1,132 @@
+"""The fits of one training run, and the model that they add up to."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mckgc.model.bundle.contents import TrainedModel
+from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.graph.rows import Rows
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.training.assembly import Assembler
+from mckgc.training.data.graph import Graph
+from mckgc.training.data.inverse_relations import missing_twins
+from mckgc.training.data.splits import Split
+from mckgc.training.data.triple_sets import NO_FACTS, union
+from mckgc.training.embedding.checkpoints import Checkpoints
+from mckgc.training.embedding.distributed import Processes
+from mckgc.training.embedding.growth import grow
+from mckgc.training.embedding.hyperparameters import Hyperparameters, choose_hyperparameters
+from mckgc.training.embedding.loop import Fitted, fit
+from mckgc.training.embedding.step import Learner, initial_weights
+from mckgc.training.encoding.encode import thumbnails
+from mckgc.training.evaluation import measure
+from mckgc.training.log import Log
+from mckgc.training.mining.links import side_evidence
+from mckgc.training.report.gates import curvatures, gates_by_relation
+from mckgc.training.scoring.calibration import measure_calibration
+from mckgc.training.scoring.fit import fit_second_stage
+from mckgc.training.scoring.reranker import FEWEST_GROUPS
+from mckgc.training.settings import TrainSettings
+
+# A fold's model need only resemble the real one, and the last epochs and dimensions change little.
+FOLD_EPOCHS = 8
+FOLD_DIMENSION = 768
+
+
+class Learned(NamedTuple):
+    hyper: Hyperparameters
+    first: Fitted
+    refit: Fitted | None
+    folds: list[Fitted]
+
+
+def _renumbered(facts: Rows, relations: Rows) -> Rows:
+    """The facts of these sorted relations, each numbered by its place among them."""
+    kept: Rows = facts[np.isin(facts[:, 1], relations)]
+    kept[:, 1] = relations.searchsorted(kept[:, 1])
+    return kept
+
+
+def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
+    if not len(split.report):
+        return dict.fromkeys(("measured_on", "evaluation", "embedding_evaluation", "calibration"))
+    true_facts = union(graph.train, graph.valid, graph.test)
+    embedding = measure(ranker, split.report, true_facts, False)
+    return {
+        "measured_on": split.measured_on,
+        "evaluation": measure(ranker, split.report, true_facts, True) if ranker.model.reranker else embedding,
+        "embedding_evaluation": embedding,
+        "calibration": measure_calibration(ranker, split.report),
+    }
+
+
+@dataclass(frozen=True)
+class Run:
+    graph: Graph
+    modalities: dict[ModalityName, Modality]
+    settings: TrainSettings
+    processes: Processes
+    checkpoints: Checkpoints
+    log: Log
+
+    def _learn(self, hyper: Hyperparameters, facts: Rows, valid: Rows, stage: str, inverses: Rows) -> Fitted:
+        """Relations without a fact get their rows afterwards, so one that only the test file names changes nothing."""
+        used = np.unique(facts[:, 1])
+        facts, valid, ignored = (_renumbered(rows, used) for rows in (facts, valid, missing_twins(facts, inverses)))
+        entities = len(self.graph.entities)
+        start = initial_weights(hyper, entities, len(used), self.modalities)
+        learner = Learner(start, self.modalities, facts, hyper, self.processes, ignored)
+        fitted = fit(learner, facts, valid, stage, self.checkpoints, self.log.progress)
+        return fitted._replace(weights=grow(fitted.weights, entities, used, len(self.graph.relations)))
+
+    def learn_embeddings(self, split: Split) -> Learned:
+        """The part that all the processes share."""
+        hyper = choose_hyperparameters(self.settings, split.fit, len(self.graph.entities))
+        learn = partial(self._learn, inverses=split.inverses)
+        first, refit = learn(hyper, split.fit, split.valid, "Training"), None
+        if len(split.final) > len(split.fit):
+            refit = learn(replace(hyper, epochs=first.best_epoch), split.final, NO_FACTS, "Refitting")
+        count = hyper.folds if self.settings.rerank and 2 * len(split.valid) >= FEWEST_GROUPS else 0
+        epochs, dimension = min(FOLD_EPOCHS, first.best_epoch), min(FOLD_DIMENSION, hyper.dimension)
+        cheaper = replace(hyper, epochs=epochs, dimension=dimension)
+        folds = [learn(cheaper, split.fold(n)[0], NO_FACTS, f"Fold {n + 1}") for n in range(count)]
+        return Learned(hyper, first, refit, folds)
+
+    def _fold_rankers(self, folds: list[Fitted], split: Split, assembler: Assembler) -> Iterator[tuple[Ranker, Rows]]:
+        for number, fold in enumerate(folds):
+            facts, held_out = split.fold(number)
+            if len(held_out):
+                yield Ranker(assembler.model(fold.weights, facts), self.processes.device), held_out
+
+    def complete(self, learned: Learned, split: Split) -> tuple[TrainedModel, dict[str, Any]]:
+        """The model to serve, and what its summary says of it."""
+        graph, settings, device = self.graph, self.settings, self.processes.device
+        self.log.say("Mining rules and fitting the second stage")
+        use_words = "text" in settings.modalities
+        side = side_evidence(graph.entities, len(graph.relations), self.modalities, use_words, device)
+        entities = graph.entities.drop("images").with_columns(thumbnails(graph))
+        assembler = Assembler(entities, graph.relations, self.modalities, side, settings.seed, device)
+        model = assembler.model(learned.first.weights, split.fit)
+        held_out, folds = union(split.valid, split.implied), self._fold_rankers(learned.folds, split, assembler)
+        stage = fit_second_stage(Ranker(model, device), held_out, folds, split.inverses, settings.rerank, settings.seed)
+        self.log.note(*stage.notes)
+
+        def finished(model: TrainedModel) -> Ranker:
+            return Ranker(replace(model, reranker=stage.reranker, calibrations=stage.calibrations), device)
+
+        measured = None
+        if learned.refit:
+            measured = None if split.report_after_refit else _measurements(finished(model), split, graph)
+            model = assembler.model(learned.refit.weights, split.final)
+        ranker = finished(model)
+        return ranker.model, {
+            **(measured or _measurements(ranker, split, graph)),
+            "settings": settings.model_dump() | asdict(learned.hyper),
+            "epochs": learned.first.history,
+            "gates": gates_by_relation(model, ranker.embedder),
+            "curvatures": curvatures(model),
+        }

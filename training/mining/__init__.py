@@ -1,0 +1,1 @@
+"""Finding the rules and links that the evidence follows."""

@@ -1,0 +1,97 @@
+"""From a graph's files to a bundle."""
+
+import json
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mckgc.model.bundle.files import write_bundle
+from mckgc.model.bundle.manifest import check_destination
+from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
+from mckgc.model.errors import DataError
+from mckgc.model.system.hardware import cache_few_kernels, choose_device
+from mckgc.training.checks import check_graph
+from mckgc.training.data.graph import Graph, GraphSource
+from mckgc.training.data.splits import split_facts
+from mckgc.training.embedding.checkpoints import Checkpoints, fingerprint
+from mckgc.training.embedding.distributed import join_processes
+from mckgc.training.encoding.encode import encode_modality
+from mckgc.training.fits import Run
+from mckgc.training.log import Log
+from mckgc.training.reading import read_graph
+from mckgc.training.report.page import render_report
+from mckgc.training.settings import TrainSettings, load_settings
+from mckgc.training.summary import Summary
+
+# These say where and how a run proceeds, not what it learns, so a resumed run may change them.
+_INCIDENTAL = {"device", "checkpoint_seconds"}
+
+
+def _encode(graph: Graph, settings: TrainSettings, device: torch.device, log: Log) -> dict[ModalityName, Modality]:
+    encoders: dict[ModalityName, str] = {"text": settings.text_encoder, "image": settings.image_encoder}
+    modalities = {}
+    for name, encoder in encoders.items():
+        if name in settings.modalities:
+            modality, notes = encode_modality(
+                graph, name, EncoderRef(name=encoder), device=device, progress=log.progress
+            )
+            log.note(*notes)
+            if modality is not None:
+                modalities[name] = modality
+    return modalities
+
+
+def _contents(graph: Graph) -> Iterator[bytes]:
+    for table in (graph.entities.drop("images"), graph.relations):
+        yield table.write_ndjson().encode()
+    for triples in (graph.train, graph.valid, graph.test):
+        yield triples.tobytes()
+
+
+def train(
+    data: GraphSource,
+    out: str | Path,
+    *,
+    config: Path | None = None,
+    resume: bool = False,
+    progress: bool = True,
+    **overrides: Any,
+) -> Summary:
+    """Trains on `data` and writes the bundle `out`. The keywords are `TrainSettings`, and win over `config`."""
+    started, out = time.monotonic(), Path(out)
+    cache_few_kernels()
+    with join_processes(choose_device(load_settings(config, overrides).device)) as processes:
+        interrupted = processes.on_first(Checkpoints(out, 0).settings) if resume else None
+        settings = processes.on_first(lambda: load_settings(config, overrides, json.loads(interrupted or "{}")))
+        processes.on_first(lambda: check_destination(out))
+        log = Log(progress and processes.is_first)
+        graph = read_graph(data)
+        contents = fingerprint(_contents(graph))
+        if contents != processes.on_first(lambda: contents):
+            raise DataError(f"process {processes.rank} has read another graph than the first process has")
+        checks = check_graph(graph)
+        log.say(f"{checks.entities:,} entities, {checks.relations:,} relations, {checks.triples:,} facts")
+        for warning in checks.warnings:
+            log.say(f"Warning: {warning}")
+        split = split_facts(graph, settings.seed, settings.all_facts)
+        log.note(*split.notes)
+        modalities = processes.on_first(lambda: _encode(graph, settings, processes.device, log))
+        features = (np.ascontiguousarray(each.vectors).data for each in modalities.values())
+        checkpoints = Checkpoints(out, settings.checkpoint_seconds)
+        identity = fingerprint([contents.encode(), *features]), settings.model_dump_json(exclude=_INCIDENTAL)
+        processes.on_first(lambda: checkpoints.begin(*identity, resume))
+        run = Run(graph, modalities, settings, processes, checkpoints, log)
+        learned = run.learn_embeddings(split)
+
+        def finish() -> Summary:
+            model, facts = run.complete(learned, split)
+            summary = Summary(checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts)
+            write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary))
+            checkpoints.clear()
+            return summary
+
+        return processes.on_first(finish)

@@ -1,0 +1,1 @@
+"""A training run's summary as an HTML page."""

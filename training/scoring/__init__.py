@@ -1,0 +1,1 @@
+"""Fitting the re-ranker and the probabilities on held-out facts."""

@@ -1,0 +1,233 @@
+"""Fitting the re-ranker on held-out facts, against a model that never saw them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from mckgc.model.evidence.features.gather import COLUMNS
+from mckgc.model.evidence.shortlist import BY_RULES
+from mckgc.model.graph.adjacency import answers, build_adjacency
+from mckgc.model.graph.rows import Floats, Rows, are_in
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.scoring.reranker import Reranker
+from mckgc.model.system.hardware import fast_dtype
+from mckgc.training.data.inverse_relations import missing_twins
+from mckgc.training.data.triple_sets import without
+from mckgc.training.evaluation import distinct_queries
+from mckgc.training.threads import in_threads
+
+FEATURES = len(COLUMNS)
+NETWORKS = 4
+HIDDEN = (64, 16)
+EPOCHS = 15
+MOST_STEPS = 6000
+# Queries with several answers each teach more. Their mean number, up to this, multiplies the steps, and its square
+# divides the weight decay.
+MOST_ANSWERS = 3
+BATCH = 64
+RATE = 6e-3
+WEIGHT_DECAY = 0.1
+RELATION_DECAY = 0.7
+# A relation's own linear weights have few examples, so they move at this share of the pace.
+RELATION_PACE = 0.25
+RANK_WEIGHT = 12.0
+RANK_MARGIN = 1.0
+FEWEST_GROUPS = 100
+PADDING = -1e4
+# A missing twin that is not held out is mostly true all the same. It counts as a rival at this much less log-odds.
+TWIN_DISCOUNT = 2.0
+
+
+class Groups(NamedTuple):
+    """One shortlist for each distinct held-out query, padded to one length."""
+
+    subjects: Rows
+    relations: Rows
+    features: NDArray[np.float16]
+    """(groups, length, FEATURES)"""
+    lengths: Rows
+    right: NDArray[np.bool_]
+    """(groups, length)"""
+    missing_twin: NDArray[np.bool_]
+    """(groups, length): missing twins of the model's facts that are not among the right."""
+    missed: Rows
+    """How many of each query's held-out answers are not on its shortlist."""
+
+
+class FittedReranker(NamedTuple):
+    reranker: Reranker
+    scores: Floats
+    """(groups, length), each from the network that was not fitted on that group."""
+    gain: float
+    """In MRR over the embedding's order, by those scores."""
+
+
+def collect_groups(ranker: Ranker, held_out: Rows, inverses: Rows) -> Groups:
+    """Nothing but the model shapes a shortlist; the held-out facts only label it."""
+    most, longest = 2 * len(held_out), ranker.depth + BY_RULES
+    features = np.zeros((most, longest, FEATURES), np.float16)
+    right, missing_twin = np.zeros((2, most, longest), np.bool_)
+    twins = build_adjacency(without(missing_twins(ranker.model.triples, inverses), held_out), len(ranker.embeddings))
+    asked: list[tuple[int, int]] = []
+    lengths, missed = [], []
+    batches = distinct_queries(ranker, held_out, True)
+    for questions, labels, shortlists in in_threads(lambda batch: (*batch, ranker.shortlists(batch[0])), batches):
+        for question, own, (rows, values) in zip(questions, labels, shortlists, strict=True):
+            features[len(asked), : len(rows)], right[len(asked), : len(rows)] = values, are_in(rows, own)
+            missing_twin[len(asked), : len(rows)] = are_in(
+                rows, answers(twins, question.subject.row, question.relation)
+            )
+            lengths.append(len(rows))
+            missed.append(len(own) - right[len(asked)].sum())
+            asked.append((question.subject.row, question.relation))
+    subjects, relations = np.array(asked, np.int32).T
+    return Groups(
+        subjects,
+        relations,
+        features[: len(asked)],
+        np.array(lengths, np.int32),
+        right[: len(asked)],
+        missing_twin[: len(asked)],
+        np.array(missed, np.int32),
+    )
+
+
+class _Ensemble(nn.Module):
+    """The networks of `Reranker`, on standardised features. They start as the embedding's own order."""
+
+    def __init__(self, relations: int, start: Tensor, generator: torch.Generator) -> None:
+        super().__init__()
+        first, second = HIDDEN
+
+        def random(*shape: int) -> nn.Parameter:
+            return nn.Parameter(torch.randn(shape, generator=generator) / shape[1] ** 0.5)
+
+        self.input_weight, self.hidden_weight = random(NETWORKS, FEATURES, first), random(NETWORKS, first, second)
+        self.input_bias = nn.Parameter(torch.zeros(NETWORKS, 1, 1, first))
+        self.relation_bias = nn.Parameter(torch.zeros(NETWORKS, relations, first))
+        self.hidden_bias = nn.Parameter(torch.zeros(NETWORKS, 1, second))
+        self.output_weight = nn.Parameter(torch.zeros(NETWORKS, second, 1))
+        self.direct_weight = nn.Parameter(torch.zeros(NETWORKS, 1, FEATURES))
+        self.relation_weight = nn.Parameter(torch.zeros(NETWORKS, relations, FEATURES))
+        self.output_bias = nn.Parameter(torch.zeros(NETWORKS, 1, 1))
+        self.start = nn.Buffer(start)
+
+    def forward(self, features: Tensor, relations: Tensor) -> Tensor:
+        """(NETWORKS, B, length) from (NETWORKS, B, length, FEATURES) and (NETWORKS, B): each has its own batch."""
+        dtype, flat = features.dtype, features.flatten(1, 2)
+        own = torch.arange(NETWORKS, device=relations.device)[:, None], relations
+        bias = self.relation_bias[own][:, :, None] + self.input_bias
+        first = ((flat @ self.input_weight.to(dtype)).unflatten(1, features.shape[1:3]) + bias.to(dtype)).relu_()
+        second = torch.baddbmm(self.hidden_bias.to(dtype), first.flatten(1, 2), self.hidden_weight.to(dtype)).relu_()
+        weight = self.start + self.direct_weight + RELATION_PACE * self.relation_weight[own]
+        # On a CPU, a row times a matrix is several times faster than a matrix times a column.
+        direct = weight[:, :, None].to(dtype) @ features.mT
+        deep = self.output_weight.mT.to(dtype) @ second.mT
+        return deep.view(features.shape[:3]).float() + direct[:, :, 0].float() + self.output_bias
+
+    @torch.no_grad()
+    def averaged(self, mean: Tensor, spread: Tensor) -> Reranker:
+        """With the standardisation folded into the first layer."""
+        input_weight = self.input_weight.permute(1, 0, 2).flatten(1) / spread[:, None]
+        biases = (self.input_bias.flatten() - mean @ input_weight, self.relation_bias.permute(1, 0, 2).flatten(1))
+        linear = (
+            torch.cat([self.start + self.direct_weight.mean(0), RELATION_PACE * self.relation_weight.mean(0)]) / spread
+        )
+        linear = torch.column_stack([linear, -linear @ mean])
+        linear[0, -1] += self.output_bias.mean()
+        parts = (
+            input_weight,
+            *biases,
+            self.hidden_weight,
+            self.hidden_bias,
+            self.output_weight / NETWORKS,
+            linear[0],
+            linear[1:],
+        )
+        return Reranker(*(part.detach().cpu().contiguous().numpy() for part in parts))
+
+
+def _mrr(scores: Floats, groups: Groups) -> float:
+    """Filtered, and counting an answer that is off the list as zero."""
+    group, place = np.nonzero(groups.right)
+    wrong = ~groups.right & ~groups.missing_twin & (np.arange(scores.shape[1]) < groups.lengths[:, None])
+    ranks = 1 + ((scores[group] >= scores[group, place, None]) & wrong[group]).sum(1)
+    return float((1 / ranks).sum() / (len(group) + groups.missed.sum()))
+
+
+def _loss(scores: Tensor, counts: Tensor) -> Tensor:
+    """Summed cross-entropy, less a smooth reciprocal rank of each answer among the wrong candidates.
+
+    Cross-entropy alone spends the networks on answers far down long lists, where a place more or less matters little.
+    """
+    right = counts[..., :-1]
+    likelihood = (nn.functional.pad(scores, (0, 1)).log_softmax(-1) * counts).sum()
+    rivals = (scores + PADDING * right).logsumexp(-1, keepdim=True)
+    return -likelihood - RANK_WEIGHT * ((scores - rivals + RANK_MARGIN).sigmoid() * right).sum()
+
+
+def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device) -> FittedReranker:
+    """Each network leaves out one fold of the queries, which then measures it and calibrates the whole."""
+    generator = torch.Generator().manual_seed(seed)
+    real = torch.arange(groups.right.shape[1]) < torch.from_numpy(groups.lengths)[:, None]
+    raw = torch.from_numpy(groups.features)
+    spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
+    # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
+    spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
+    features = torch.empty(raw.shape, dtype=torch.bfloat16, device=device)
+    for part, standardised in zip(raw.split(256), features.split(256), strict=True):
+        standardised.copy_((part - mean) / spread)
+    padding = torch.where(real, 0, PADDING).to(device)
+    discount = TWIN_DISCOUNT * torch.from_numpy(groups.missing_twin).to(device)
+    # The last column stands for everything off the list, at a score of zero.
+    counts = torch.from_numpy(np.column_stack([groups.right, groups.missed])).float().to(device)
+    relation = torch.from_numpy(groups.relations).to(device, torch.int64)
+    start = (torch.eye(FEATURES)[COLUMNS.index("score_below_best")] * spread).nan_to_num(0, 0)
+    model = _Ensemble(2 * relations, start, generator).to(device)
+    nn.init.constant_(model.output_bias, -4.0)
+
+    # Every network trains on the same number of queries; the few left over belong to the last.
+    order = torch.randperm(len(raw), generator=generator)
+    size = len(order) // NETWORKS
+    trained_on = torch.stack([order[: NETWORKS * size].roll(-size * (fold + 1))[:-size] for fold in range(NETWORKS)])
+    steps = min(MOST_STEPS, max(100, EPOCHS * trained_on.shape[1] // BATCH))
+    answers_each = min(MOST_ANSWERS, int(counts.sum()) // len(counts))
+    steps *= answers_each
+    others = [parameter for parameter in model.parameters() if parameter is not model.relation_bias]
+    decays = [
+        {"params": others, "weight_decay": WEIGHT_DECAY / answers_each**2},
+        {"params": [model.relation_bias], "weight_decay": RELATION_DECAY / answers_each**2},
+    ]
+    optimizer = torch.optim.AdamW(decays, RATE, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False)
+    passes = -(-steps * BATCH // trained_on.shape[1])
+    draws = torch.cat([torch.randperm(trained_on.shape[1], generator=generator) for _ in range(passes)])
+    dtype = fast_dtype(device)
+
+    def scored(batch: Tensor) -> Tensor:
+        shortlists = features.index_select(0, batch.flatten()).unflatten(0, batch.shape).to(dtype)
+        scores: Tensor = model(shortlists, relation[batch]) + padding[batch]
+        return scores
+
+    for batch in trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1):
+        loss = _loss(scored(batch) - discount[batch], counts[batch]) / BATCH
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        schedule.step()
+
+    held_out = torch.empty(real.shape, device=device)
+    unseen = torch.stack(
+        [torch.cat([order[size * fold : size * (fold + 1)], order[NETWORKS * size :]]) for fold in range(NETWORKS)]
+    )
+    with torch.no_grad():
+        for batch in unseen.to(device).split(BATCH, 1):
+            for rows, scores in zip(batch, scored(batch), strict=True):
+                held_out[rows] = scores
+    out_of_fold = held_out.cpu().numpy()
+    # A shortlist starts in the embedding's order.
+    gain = _mrr(out_of_fold, groups) - _mrr(-np.indices(out_of_fold.shape, np.float32)[1], groups)
+    return FittedReranker(model.cpu().averaged(mean, spread), out_of_fold, gain)

@@ -1,0 +1,1 @@
+"""Changing a bundle's graph without training from scratch."""
