@@ -18,7 +18,7 @@ from mckgc.service import Client
 from mckgc.training import evaluate
 from mckgc.training.data.graph import Graph
 from mckgc.training.reading import read_graph
-from mckgc.training.scoring.calibration import calibration_error
+from mckgc.training.reliability import calibration_error
 from tests.servers import running_server
 
 Fact = tuple[str, str, str]
@@ -44,7 +44,7 @@ def print_from_answers(client: Client, graph: Graph) -> None:
     held_out = by_query(facts_of(graph, "test") + facts_of(graph, "valid"))
     reciprocal_ranks, tops = [], {}
     for query, targets in test.items():
-        [found] = client.predict_batch([dict(query) | {"k": DEPTH}]).results
+        [found] = client.predict_batch([dict(query) | {"k": DEPTH, "assume_missing": True}]).results
         tops[query], rank = found.predictions[:10], 1
         for prediction in found:
             if prediction.id in targets:
@@ -64,7 +64,7 @@ def classification_accuracy(client: Client, graph: Graph, folder: Path) -> float
 
     def scored(split: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         true, false = facts_of(graph, split), facts_of(read_graph(folder / f"{split}_negatives.tsv"), "train")
-        chances = [each.probability for each in client.score(true + false).results]
+        chances = [each.probability for each in client.score(true + false, assume_missing=True).results]
         return (np.array([r for _, r, _ in true + false]), np.array(chances), np.arange(len(chances)) < len(true))
 
     def threshold(chances: np.ndarray, true: np.ndarray) -> float:
@@ -85,7 +85,7 @@ def pykeen_mrr(predictor: Predictor, graph: Graph) -> float:
     from pykeen.models import FixedModel
 
     from benchmarks.pykeen_peer import factory
-    from mckgc.model.ranking.pipeline import Question
+    from mckgc.model.ranking.questions import Question
 
     ranker, everyone = predictor.ranker, np.arange(len(graph.entities), dtype=np.int32)
 
@@ -95,7 +95,9 @@ def pykeen_mrr(predictor: Predictor, graph: Graph) -> float:
             questions = [
                 Question(ranker.subject(t if heads else h), 2 * r + heads, True) for h, r, t in hrt_batch.tolist()
             ]
-            return torch.tensor(np.stack([ranker.score(each, everyone).scores for each in ranker.orders(questions)]))
+            return torch.tensor(
+                np.stack([ranker.score(each, everyone, True).scores for each in ranker.rank(questions)])
+            )
 
     test, *others = (torch.tensor(each).long() for each in (graph.test, graph.train, graph.valid))
     model = OurScores(triples_factory=factory(graph, graph.train))

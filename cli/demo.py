@@ -14,7 +14,7 @@ GRAPH = Path(__file__).with_name("demo_graph")
 # Its answer is among the facts of the graph's held_out folder, which training never reads.
 EXAMPLE = {"head": "andorra", "relation": "borders", "k": 3}
 # A smaller model than the defaults give, so that a first look takes seconds.
-QUICK: dict[str, Any] = {"dimension": 64, "epochs": 12, "folds": 0}
+QUICK: dict[str, Any] = {"dimension": 64, "epochs": 12, "folds": 2}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

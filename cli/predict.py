@@ -19,6 +19,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_argument("--no-exclude-known", dest="exclude_known", action="store_false", help="list known facts too")
     add_no_rerank(options)
     options.add_argument("--explain", action="store_true", help="add each prediction's evidence")
+    options.add_argument(
+        "--assume-missing", action="store_true", help="the graph is known to lack an answer to each query"
+    )
+    options.add_argument(
+        "--min-probability", type=float, default=0.0, metavar="P", help="leave out predictions below this"
+    )
 
 
 def run(arguments: Namespace) -> None:
@@ -33,6 +39,8 @@ def run(arguments: Namespace) -> None:
         exclude_known=arguments.exclude_known,
         rerank=arguments.rerank,
         explain=arguments.explain,
+        assume_missing=arguments.assume_missing,
+        min_probability=arguments.min_probability,
     )
     for note in outcome.notes:
         print(f"Note: {note}", file=sys.stderr)

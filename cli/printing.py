@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mckgc.training.summary import Evaluation, Metrics, Summary
+from mckgc.training.summary import Calibration, Evaluation, Metrics, Summary
 
 _COLUMNS = ("MRR", "Hits@1", "Hits@3", "Hits@10", "queries")
 
@@ -14,7 +14,17 @@ def render_evaluation(evaluation: Evaluation) -> str:
     for relation in sorted(evaluation.by_relation, key=lambda relation: -relation.queries):
         name = relation.relation + ("" if relation.label == relation.relation else f" ({relation.label})")
         rows.append([name, *_cells(relation), _percent(relation.frequency_mrr)])
-    return _table([["relation", *_COLUMNS, "frequency MRR"], *rows])
+    ranking = _table([["relation", *_COLUMNS, "frequency MRR"], *rows])
+    return f"{ranking}\n\n{_render_calibration(evaluation.calibration)}" if evaluation.calibration else ranking
+
+
+def _render_calibration(calibration: Calibration) -> str:
+    rows = [
+        [f"{each.probability} or more", _percent(each.precision), _percent(each.recall)]
+        for each in calibration.thresholds
+    ]
+    heading = f"Over all questions, the first answer's calibration error is {calibration.error_at_1:.3f}."
+    return f"{heading}\n{_table([['probability', 'precision', 'recall'], *rows])}" if rows else heading
 
 
 def render_summary(summary: Summary, bundle: Path, *, notes: bool) -> str:

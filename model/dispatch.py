@@ -7,21 +7,21 @@ import numpy as np
 
 from mckgc.model.errors import InvalidRequestError, MckgcError
 from mckgc.model.evidence.explain import Explainer
-from mckgc.model.graph.rows import are_in
 from mckgc.model.graph.vocabulary import Names, Vocabulary
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.lookups import Lookups
 from mckgc.model.ranking.candidate_order import Scored
 from mckgc.model.ranking.new_entities import NewEntities
-from mckgc.model.ranking.pipeline import Question, Ranker, Selection, Subject
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.ranking.questions import Question, Selection, Subject
 from mckgc.model.ranking.relations import RelationRanker
 from mckgc.model.schema import requests as schema
 from mckgc.model.schema.requests import HeadQuery, NewEntity, Options, RelationQuery, Request, ScoreRequest, TailQuery
 
 Json = dict[str, Any]
 Answer = Json | MckgcError
-Asked = tuple[int, int, bool]
-"""An entity's row, a directed relation, and whether to re-rank."""
+Asked = tuple[int, int, bool, bool]
+"""An entity's row, a directed relation, whether to re-rank, and whether an answer is assumed to be missing."""
 
 # Bounds the memory of a call, whose every question may hold a mask over all entities.
 QUESTIONS_AT_ONCE = 128
@@ -75,6 +75,7 @@ class Dispatcher:
         ranked = self._ranker.top([each[2] for each in asked], [each[3] for each in asked])
         for (answer, query, question, _), scored in zip(asked, ranked, strict=True):
             answer["predictions"] = predictions = _predictions(scored, self._vocabulary.entities)
+            answer["applies"] = self._ranker.truth.applies(question)
             if query.explain:
                 given = _given(query)
                 evidence = self._explain(given, question.subject, question.relation, scored.rows.tolist())
@@ -104,6 +105,8 @@ class Dispatcher:
             None if options.candidates is None else names.rows_of(options.candidates),
             names.rows_of(options.exclude) if options.exclude else NO_ROWS,
             None if options.types is None else self._vocabulary.of_types(options.types),
+            options.assume_missing,
+            options.min_probability,
         )
 
     def _explain(self, given: str | NewEntity, subject: Subject, relation: int, targets: list[int]) -> list[list[Json]]:
@@ -136,15 +139,17 @@ class Dispatcher:
 
     def _rows(self, request: ScoreRequest) -> list[tuple[Asked, int]]:
         entity, relation = self._vocabulary.entities.row, self._vocabulary.relations.row
-        return [((entity(t.head), 2 * relation(t.relation), request.rerank), entity(t.tail)) for t in request.triples]
+        options = request.rerank, request.assume_missing
+        return [((entity(t.head), 2 * relation(t.relation), *options), entity(t.tail)) for t in request.triples]
 
     def _score(self, wanted: dict[Asked, list[tuple[int, Json]]]) -> None:
         """Fills in the result of each tail, ranking each distinct query once."""
         ranker = self._ranker
-        questions = [Question(ranker.subject(row), relation, rerank) for row, relation, rerank in wanted]
-        for ((row, relation, _), own), order in zip(wanted.items(), ranker.orders(questions), strict=True):
-            tails, scores, probabilities, known = ranker.score(order, np.array([t for t, _ in own], np.int32))
-            probabilities[are_in(tails, ranker.removed(row, relation))] = 0
+        questions = [Question(ranker.subject(row), relation, rerank) for row, relation, rerank, _ in wanted]
+        for ((*_, assume_missing), own), ranked in zip(wanted.items(), ranker.rank(questions), strict=True):
+            _, scores, probabilities, known = ranker.score(
+                ranked, np.array([t for t, _ in own], np.int32), assume_missing
+            )
             for (_, result), *values in zip(own, scores.tolist(), probabilities.tolist(), known.tolist(), strict=True):
                 result.update(zip(("score", "probability", "known"), values, strict=True))
 

@@ -69,12 +69,16 @@ class Predictor:
         request = BatchRequest.model_construct(queries=list(queries))
         return responses.BatchResults.model_validate(self.answer([request])[0])
 
-    def score(self, triples: Iterable[requests.AnyTriple], rerank: bool = True) -> responses.Scores:
+    def score(
+        self, triples: Iterable[requests.AnyTriple], rerank: bool = True, assume_missing: bool = False
+    ) -> responses.Scores:
         named = list(map(requests.triple_fields, triples))
         scores = []
         for start in range(0, len(named), requests.MAX_BATCH):
             part = named[start : start + requests.MAX_BATCH]
-            scores += self._ask(requests.ScoreRequest, responses.Scores, triples=part, rerank=rerank).results
+            scores += self._ask(
+                requests.ScoreRequest, responses.Scores, triples=part, rerank=rerank, assume_missing=assume_missing
+            ).results
         return responses.Scores(model=self.version, results=scores)
 
     def neighbors(
@@ -107,7 +111,8 @@ class Predictor:
             modalities=model.network.modality_names,
             encoders={name: each.encoder.name for name, each in model.modalities.items() if each.encoder},
             types=self.vocabulary.types,
-            reranker=model.reranker is not None,
+            reranker=model.stage.reranker is not None,
+            missing_share=model.missing_share,
             device=str(self.ranker.embedder.device),
             index={"kind": self.index_kind, "recall": self.ranker.index.recall},
             quality=quality and quality | {"measured_on": self._summary["measured_on"]},

@@ -169,9 +169,12 @@ class Exchanges:
         bodies = [b'{"queries":[%s]}' % b",".join(part) for part in _parts(queries)]
         return self._joined(routes.BATCH, bodies, BatchResults)
 
-    def score(self, triples: Iterable[AnyTriple], rerank: bool = True) -> Exchange[Scores]:
+    def score(
+        self, triples: Iterable[AnyTriple], rerank: bool = True, assume_missing: bool = False
+    ) -> Exchange[Scores]:
         named = map(requests.triple_fields, triples)
-        bodies = [b'{"triples":[%s],"rerank":%s}' % (b",".join(part), _json(rerank)) for part in _parts(named)]
+        options = _json({"rerank": rerank, "assume_missing": assume_missing}).removeprefix(b"{")
+        bodies = [b'{"triples":[%s],%s' % (b",".join(part), options) for part in _parts(named)]
         return self._joined(routes.SCORE, bodies, Scores)
 
     def _joined[PartT: (BatchResults, Scores)](

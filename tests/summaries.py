@@ -25,7 +25,13 @@ def full_summary(word="born in", relations=3):
     metrics = {"mrr": 0.456, "hits_at_1": 0.321, "hits_at_3": 0.5, "hits_at_10": 0.678, "frequency_mrr": 0.123}
     names = [{"relation": f"{word}/{row}", "label": f"{word} {row}"} for row in range(relations)]
     by_relation = [name | metrics | {"queries": 20 * (row + 1)} for row, name in enumerate(names)]
-    evaluation = metrics | {"queries": 900, "reranked": True, "by_relation": by_relation}
+    calibration = {
+        "error_at_1": 0.031,
+        "error_at_10": 0.012,
+        "bins": [{"predicted": n / 10, "observed": n / 11, "count": 9 - n} for n in range(10)],
+        "thresholds": [{"probability": 0.5, "precision": 0.876, "recall": 0.543, "count": 210}],
+    }
+    evaluation = metrics | {"queries": 900, "reranked": True, "by_relation": by_relation, "calibration": calibration}
     weights = {"spaces": {"euclidean": 0.7, word: 0.3}, "modalities": {"structure": 0.55, word: 0.45}}
     return bare_summary(
         settings={"seed": 1, "text_encoder": word, "spaces": [word, "spherical"], word: None},
@@ -35,11 +41,7 @@ def full_summary(word="born in", relations=3):
         measured_on=word,
         evaluation=evaluation,
         embedding_evaluation=evaluation | {"mrr": 0.399, "reranked": False},
-        calibration={
-            "error_at_1": 0.031,
-            "error_at_10": 0.012,
-            "bins": [{"predicted": n / 10, "observed": n / 11, "count": 9 - n} for n in range(10)],
-        },
+        calibration=calibration,
         gates=[name | weights for name in names],
         curvatures={"spherical": -0.875, word: 1.25},
     )

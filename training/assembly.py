@@ -13,13 +13,15 @@ from mckgc.model.evidence.rules import Rules
 from mckgc.model.graph.adjacency import build_adjacency
 from mckgc.model.graph.rows import Rows
 from mckgc.model.network.embedder import Embedder
+from mckgc.model.ranking.relations import embedding_mix
+from mckgc.model.scoring.calibration import RelationCalibrations, uncalibrated
+from mckgc.model.scoring.stage import Stage
 from mckgc.training.data.triple_sets import NO_FACTS
 from mckgc.training.embedding.step import Weights
 from mckgc.training.mining.kernel_ridge import MOST_ENTITIES, kernel_ridge
 from mckgc.training.mining.links import SideEvidence
 from mckgc.training.mining.propagation import propagated
 from mckgc.training.mining.rules import mine_rules, profile_relations
-from mckgc.training.scoring.fit import unfitted
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Assembler:
     relations: pl.DataFrame
     modalities: dict[ModalityName, Modality]
     side: SideEvidence
+    missing_share: float
     seed: int
     device: torch.device
 
@@ -54,6 +57,8 @@ class Assembler:
             structure=weights.structure.numpy(),
             squared_gradients=weights.squared_gradients.numpy(),
             mined=Mined(*self.side, rules, profile, propagated(edges, embeddings), ridge),
-            reranker=None,
-            calibrations=unfitted(),
+            stage=Stage(None, uncalibrated(), uncalibrated()),
+            inductive=None,
+            relation_calibrations=RelationCalibrations(uncalibrated(), uncalibrated(), embedding_mix()),
+            missing_share=self.missing_share,
         )

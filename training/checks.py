@@ -7,8 +7,8 @@ import polars as pl
 from pydantic import BaseModel
 
 from mckgc.model.encoders.modality import ModalityName
+from mckgc.model.graph.inverses import find_inverses
 from mckgc.training.data.graph import Graph, Triples
-from mckgc.training.data.inverse_relations import find_inverses
 from mckgc.training.data.triple_sets import SLOTS, as_frame
 from mckgc.training.reading.files import some
 

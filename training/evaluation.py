@@ -1,8 +1,7 @@
 """Filtered ranking metrics, from the order in which the service would answer."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,31 +12,21 @@ from mckgc.model.bundle.files import read_bundle
 from mckgc.model.errors import DataError
 from mckgc.model.graph.adjacency import Adjacency, answers, build_adjacency
 from mckgc.model.graph.rows import Rows, are_in, both_directions
+from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.candidate_order import CandidateOrder
-from mckgc.model.ranking.pipeline import Question, Ranker
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.ranking.questions import Question
 from mckgc.model.system.compiled import kernel
 from mckgc.model.system.hardware import choose_device
 from mckgc.training.data.graph import Graph, GraphSource, translate
 from mckgc.training.data.triple_sets import among, union
+from mckgc.training.examples import Example, answered, in_batches
 from mckgc.training.reading import read_graph
+from mckgc.training.reliability import measure_calibration
 from mckgc.training.summary import Evaluation, Metrics, RelationMetrics
 from mckgc.training.threads import in_threads
 
 Ranks = NDArray[np.float64]
-QueryBatch = tuple[list[Question], list[Rows]]
-
-QUERIES_AT_ONCE = 512
-
-
-def distinct_queries(ranker: Ranker, triples: Rows, rerank: bool) -> Iterator[QueryBatch]:
-    """Batches of the distinct queries of `triples`, in both directions, each with its sorted answers."""
-    edges = build_adjacency(triples, len(ranker.embeddings))
-    subjects = np.repeat(np.arange(len(ranker.embeddings)), np.diff(edges.first_group)).tolist()
-    relations, groups = edges.relation.tolist(), [edges.targets[a:b] for a, b in pairwise(edges.first_target.tolist())]
-    for start in range(0, len(subjects), QUERIES_AT_ONCE):
-        part = slice(start, start + QUERIES_AT_ONCE)
-        asked = zip(subjects[part], relations[part], strict=True)
-        yield [Question(ranker.subject(row), relation, rerank) for row, relation in asked], groups[part]
 
 
 def _rivals(order: CandidateOrder, hidden: Rows, target: int) -> float | None:
@@ -49,21 +38,28 @@ def _rivals(order: CandidateOrder, hidden: Rows, target: int) -> float | None:
     return float((scores > own).sum() + (scores == own).sum() / 2)
 
 
-def _rank_batch(ranker: Ranker, true_facts: Adjacency, batch: QueryBatch) -> tuple[Rows, Ranks]:
-    questions, groups = batch
-    orders = ranker.orders(questions) if questions[0].rerank else None
-    vectors = np.stack([each.vector for each in orders]) if orders else ranker.vectors(questions)
+def _rank_batch(
+    ranker: Ranker, true_facts: Adjacency, batch: tuple[list[Question], Sequence[Example]]
+) -> tuple[Rows, Ranks]:
+    questions, examples = batch
+    ranked = ranker.rank(questions) if questions[0].rerank else None
+    vectors = np.stack([each.vector for each in ranked]) if ranked else ranker.vectors(questions)
     queries: list[tuple[int, int, int]] = []
     ahead_of_each: list[float] = []
     behind: list[tuple[int, int, int, Rows]] = []
-    for position, ((subject, relation, _), targets) in enumerate(zip(questions, groups, strict=True)):
-        hidden = answers(true_facts, subject.row, relation)
-        order = orders[position] if orders else None
+    for position, (question, targets, _) in enumerate(examples):
+        subject, relation, _ = question
+        hidden, sunk = answers(true_facts, subject.row, relation), ranker.truth.unfit(question)
+        order = ranked[position].order if ranked else None
         ahead = int((~are_in(order.shortlist, hidden)).sum()) if order else 0
-        passed = np.append(hidden, order.shortlist) if order else hidden
-        for target in targets.tolist():
+        passed = np.concatenate([hidden, sunk, order.shortlist if order else NO_ROWS])
+        for target, fits in zip(targets.tolist(), ranker.truth.fits(question, targets).tolist(), strict=True):
             rivals = _rivals(order, hidden, target) if order else None
-            if rivals is None:
+            if not fits:
+                others = np.setdiff1d(np.arange(len(ranker.embeddings), dtype=np.int32), sunk)
+                behind.append((len(queries), position, target, np.append(hidden, others)))
+                rivals = int((~are_in(others, hidden)).sum())
+            elif rivals is None:
                 behind.append((len(queries), position, target, passed))
             queries.append((subject.row, relation, target))
             ahead_of_each.append(ahead if rivals is None else rivals)
@@ -79,7 +75,7 @@ def rank_facts(ranker: Ranker, triples: Rows, true_facts: Adjacency, rerank: boo
 
     `true_facts` includes `triples` and all that the model knows.
     """
-    batches = distinct_queries(ranker, triples, rerank and ranker.model.reranker is not None)
+    batches = in_batches(answered(ranker, triples), rerank and ranker.model.stage.reranker is not None)
     queries, ranks = zip(*in_threads(partial(_rank_batch, ranker, true_facts), batches), strict=True)
     return np.concatenate(queries), np.concatenate(ranks)
 
@@ -134,7 +130,7 @@ def measure(ranker: Ranker, triples: Rows, also_true: Rows, rerank: bool) -> Eva
             RelationMetrics(relation=id_, label=label or id_, frequency_mrr=baseline[own].mean(), **figures)
         )
     return Evaluation(
-        reranked=rerank and model.reranker is not None,
+        reranked=rerank and model.stage.reranker is not None,
         frequency_mrr=baseline.mean(),
         by_relation=sorted(by_relation, key=lambda each: -each.queries),
         **metrics(ranks).model_dump(),
@@ -166,4 +162,6 @@ def evaluate(bundle: str | Path, data: GraphSource, *, rerank: bool = True, devi
     graph = read_graph(data)
     test = _test_facts(model, graph)
     others = translate(np.concatenate([graph.train, graph.valid]), graph, model.entities, model.relations)
-    return measure(Ranker(model, choose_device(device), "exact", version), test, others[(others >= 0).all(1)], rerank)
+    ranker, others = Ranker(model, choose_device(device), "exact", version), others[(others >= 0).all(1)]
+    calibration = measure_calibration(ranker, test, others, rerank)
+    return measure(ranker, test, others, rerank).model_copy(update={"calibration": calibration})

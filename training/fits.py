@@ -1,6 +1,5 @@
 """The fits of one training run, and the model that they add up to."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -26,15 +25,19 @@ from mckgc.training.encoding.encode import thumbnails
 from mckgc.training.evaluation import measure
 from mckgc.training.log import Log
 from mckgc.training.mining.links import side_evidence
+from mckgc.training.reliability import measure_calibration, measure_conditional_calibration
 from mckgc.training.report.gates import curvatures, gates_by_relation
-from mckgc.training.scoring.calibration import measure_calibration
-from mckgc.training.scoring.fit import fit_second_stage
+from mckgc.training.scoring.descriptions import Unseen
+from mckgc.training.scoring.fit import HeldOut, fit_second_stage
+from mckgc.training.scoring.inductive import fit_inductive
 from mckgc.training.scoring.reranker import FEWEST_GROUPS
 from mckgc.training.settings import TrainSettings
 
 # A fold's model need only resemble the real one, and the last epochs and dimensions change little.
 FOLD_EPOCHS = 8
 FOLD_DIMENSION = 768
+# On a larger graph, the model without some entities would cost more than new entities are likely to be worth.
+MOST_INDUCTIVE_FACTS = 500_000
 
 
 class Learned(NamedTuple):
@@ -42,6 +45,8 @@ class Learned(NamedTuple):
     first: Fitted
     refit: Fitted | None
     folds: list[Fitted]
+    inductive: tuple[Fitted, Unseen] | None
+    """A model that has never seen some entities."""
 
 
 def _renumbered(facts: Rows, relations: Rows) -> Rows:
@@ -56,11 +61,13 @@ def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
         return dict.fromkeys(("measured_on", "evaluation", "embedding_evaluation", "calibration"))
     true_facts = union(graph.train, graph.valid, graph.test)
     embedding = measure(ranker, split.report, true_facts, False)
+    served = measure(ranker, split.report, true_facts, True) if ranker.model.stage.reranker else embedding
+    calibration = measure_calibration(ranker, split.report, split.valid, True)
     return {
         "measured_on": split.measured_on,
-        "evaluation": measure(ranker, split.report, true_facts, True) if ranker.model.reranker else embedding,
+        "evaluation": served.model_copy(update={"calibration": calibration}),
         "embedding_evaluation": embedding,
-        "calibration": measure_calibration(ranker, split.report),
+        "calibration": measure_conditional_calibration(ranker, split.report),
     }
 
 
@@ -94,13 +101,30 @@ class Run:
         epochs, dimension = min(FOLD_EPOCHS, first.best_epoch), min(FOLD_DIMENSION, hyper.dimension)
         cheaper = replace(hyper, epochs=epochs, dimension=dimension)
         folds = [learn(cheaper, split.fold(n)[0], NO_FACTS, f"Fold {n + 1}") for n in range(count)]
-        return Learned(hyper, first, refit, folds)
+        inductive, facts = None, union(split.fit, split.valid)
+        wanted = self.settings.rerank and self.settings.folds != 0
+        if wanted and len(split.valid) >= FEWEST_GROUPS and len(facts) <= MOST_INDUCTIVE_FACTS:
+            unseen = Unseen.drawn(facts, len(self.graph.entities), hyper.seed)
+            blind = replace(self, modalities=unseen.hidden_from(self.modalities))
+            if len(seen := facts[unseen.ends(facts) == 0]):
+                inductive = blind._learn(cheaper, seen, NO_FACTS, "New entities", split.inverses), unseen
+        return Learned(hyper, first, refit, folds, inductive)
 
-    def _fold_rankers(self, folds: list[Fitted], split: Split, assembler: Assembler) -> Iterator[tuple[Ranker, Rows]]:
-        for number, fold in enumerate(folds):
-            facts, held_out = split.fold(number)
-            if len(held_out):
-                yield Ranker(assembler.model(fold.weights, facts), self.processes.device), held_out
+    def _fit_stages(self, learned: Learned, split: Split, assembler: Assembler) -> Ranker:
+        """The first model, with everything that is fitted on held-out facts."""
+
+        def held_out(fitted: Fitted, facts: Rows, unlearned: Rows) -> HeldOut:
+            return HeldOut(Ranker(assembler.model(fitted.weights, facts), assembler.device), unlearned)
+
+        real = held_out(learned.first, split.fit, split.valid)
+        folds = [held_out(fold, *parts) for n, fold in enumerate(learned.folds) if len((parts := split.fold(n))[1])]
+        fit_second_stage(real, split.implied, folds, split.inverses, self.settings.rerank, assembler.seed, self.log)
+        del folds
+        if learned.inductive:
+            (fitted, unseen), facts = learned.inductive, union(split.fit, split.valid)
+            inductive = fit_inductive(assembler, fitted.weights, facts, unseen, split.inverses, self.log)
+            real.ranker.use(replace(real.ranker.model, inductive=inductive))
+        return real.ranker
 
     def complete(self, learned: Learned, split: Split) -> tuple[TrainedModel, dict[str, Any]]:
         """The model to serve, and what its summary says of it."""
@@ -109,21 +133,17 @@ class Run:
         use_words = "text" in settings.modalities
         side = side_evidence(graph.entities, len(graph.relations), self.modalities, use_words, device)
         entities = graph.entities.drop("images").with_columns(thumbnails(graph))
-        assembler = Assembler(entities, graph.relations, self.modalities, side, settings.seed, device)
-        model = assembler.model(learned.first.weights, split.fit)
-        held_out, folds = union(split.valid, split.implied), self._fold_rankers(learned.folds, split, assembler)
-        stage = fit_second_stage(Ranker(model, device), held_out, folds, split.inverses, settings.rerank, settings.seed)
-        self.log.note(*stage.notes)
-
-        def finished(model: TrainedModel) -> Ranker:
-            return Ranker(replace(model, reranker=stage.reranker, calibrations=stage.calibrations), device)
-
-        measured = None
+        assembler = Assembler(
+            entities, graph.relations, self.modalities, side, settings.missing_share, settings.seed, device
+        )
+        ranker, measured = self._fit_stages(learned, split, assembler), None
         if learned.refit:
-            measured = None if split.report_after_refit else _measurements(finished(model), split, graph)
-            model = assembler.model(learned.refit.weights, split.final)
-        ranker = finished(model)
-        return ranker.model, {
+            measured = None if split.report_after_refit else _measurements(ranker, split, graph)
+            fitted = {name: getattr(ranker.model, name) for name in ("stage", "inductive", "relation_calibrations")}
+            del ranker
+            ranker = Ranker(replace(assembler.model(learned.refit.weights, split.final), **fitted), device)
+        model = ranker.model
+        return model, {
             **(measured or _measurements(ranker, split, graph)),
             "settings": settings.model_dump() | asdict(learned.hyper),
             "epochs": learned.first.history,

@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
 from mckgc.model.errors import SettingsError
 from mckgc.model.schema.requests import describe
+from mckgc.model.schema.responses import DEFAULT_MISSING_SHARE
 
 MOST_FOLDS = 5
-ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")
+ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size", "missing_share")
 """The settings that an update may change."""
 
 
@@ -29,6 +30,12 @@ class TrainSettings(BaseModel):
         ge=0,
         le=MOST_FOLDS,
         description="Extra models, trained only to give the second stage more held-out facts (default: by graph size).",
+    )
+    missing_share: float = Field(
+        DEFAULT_MISSING_SHARE,
+        ge=0.001,
+        le=0.9,
+        description="The share of true facts that probabilities take the graph to lack.",
     )
     text_encoder: str = Field(DEFAULT_TEXT_ENCODER, description="A Hugging Face model's name or folder.")
     image_encoder: str = Field(DEFAULT_IMAGE_ENCODER, description="A Hugging Face model's name or folder.")

@@ -28,18 +28,31 @@ class CalibrationBin(BaseModel):
     count: int
 
 
-class Evaluation(Metrics):
-    reranked: bool
-    frequency_mrr: float
-    by_relation: list[RelationMetrics]
+class Threshold(BaseModel):
+    """What accepting every prediction from this probability up would give."""
+
+    probability: float
+    precision: float
+    recall: float
+    count: int
+    """The sampled predictions that the precision rests on."""
 
 
 class Calibration(BaseModel):
-    """Probabilities of each distinct query's top predictions against the held-out facts."""
+    """Probabilities of each question's top predictions against the held-out facts."""
 
     error_at_1: float
     error_at_10: float
     bins: list[CalibrationBin]
+    thresholds: list[Threshold] = []
+
+
+class Evaluation(Metrics):
+    reranked: bool
+    frequency_mrr: float
+    by_relation: list[RelationMetrics]
+    calibration: Calibration | None = None
+    """Over all questions."""
 
 
 class Epoch(BaseModel):
@@ -70,6 +83,7 @@ class Summary(BaseModel):
     evaluation: Evaluation | None
     embedding_evaluation: Evaluation | None
     calibration: Calibration | None
+    """With `assume_missing`, over the queries that have a held-out answer."""
     gates: list[RelationGates]
     curvatures: dict[str, float]
     changed_since_mining: int = 0

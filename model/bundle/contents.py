@@ -10,8 +10,11 @@ from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.evidence.arrays import Mined
 from mckgc.model.graph.rows import Rows
 from mckgc.model.network.mckgc import Network
-from mckgc.model.scoring.calibration import Calibrations
-from mckgc.model.scoring.reranker import Reranker
+from mckgc.model.scoring.calibration import RelationCalibrations
+from mckgc.model.scoring.stage import Stage
+from mckgc.model.system.storage import Arrays, flatten
+
+INDUCTIVE = "inductive."
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,23 @@ class TrainedModel:
     squared_gradients: NDArray[np.float32]
     """The mean of Adagrad's sums for each entity and then each directed relation, from which `update` goes on."""
     mined: Mined
-    reranker: Reranker | None
-    calibrations: Calibrations
+    stage: Stage
+    inductive: Stage | None
+    """The stage of new entities, if one was fitted."""
+    relation_calibrations: RelationCalibrations
+    missing_share: float
+    """The share of true facts that the graph is taken to lack."""
+    twins_first: bool = True
+    """Whether re-ranking puts a missing twin ahead of the other candidates. Formats 1 and 2 keep their own order."""
+    calibrated_by_kind: bool = True
+    """Whether a query's probability is shared among the right kind alone. Formats 1 and 2 shared it among all."""
+
+    def ranking_arrays(self) -> Arrays:
+        inductive = self.inductive.arrays(INDUCTIVE) if self.inductive else {}
+        return self.stage.arrays() | inductive | flatten(calibration=self.relation_calibrations)
 
     def is_finite(self) -> bool:
-        """Of all but the entities' rows. Nothing outscores NaN, so it would rank first."""
-        fitted = (*(self.reranker or ()), *self.calibrations)
+        """It checks all but the entities' rows. Nothing outscores NaN, so it would rank first."""
+        fitted = self.ranking_arrays().values()
         layers = self.network.state_dict().values()
         return all(np.isfinite(array).all() for array in fitted) and all(layer.isfinite().all() for layer in layers)

@@ -8,7 +8,7 @@ import polars as pl
 import torch
 from pydantic import BaseModel
 
-from mckgc.model.bundle.contents import TrainedModel
+from mckgc.model.bundle.contents import INDUCTIVE, TrainedModel
 from mckgc.model.bundle.manifest import MANIFEST, REPORT, SUMMARY, Manifest, check_destination, checksum, read_manifest
 from mckgc.model.bundle.migrations import RENAMED_ARRAYS, UNNAMED_COLUMNS
 from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
@@ -18,8 +18,10 @@ from mckgc.model.evidence.features.gather import COLUMNS
 from mckgc.model.evidence.rules import Rules
 from mckgc.model.evidence.words import Lexicon, WordSets
 from mckgc.model.network.mckgc import Architecture, Network
-from mckgc.model.scoring.calibration import Calibrations
-from mckgc.model.scoring.reranker import Reranker
+from mckgc.model.schema.responses import DEFAULT_MISSING_SHARE
+from mckgc.model.scoring.calibration import RelationCalibrations
+from mckgc.model.scoring.classifier import INPUTS
+from mckgc.model.scoring.stage import read_stage
 from mckgc.model.system.storage import Arrays, flatten, map_arrays, pick, replacing_folder, save_arrays
 
 _FILES = (
@@ -39,6 +41,11 @@ class _Description(BaseModel):
     encoders: dict[ModalityName, EncoderRef | None]
     features: tuple[str, ...]
     """The names of the re-ranker's inputs."""
+    inputs: tuple[str, ...] = ()
+    """The names of the classifiers' inputs."""
+    missing_share: float = DEFAULT_MISSING_SHARE
+    twins_first: bool = False
+    calibrated_by_kind: bool = False
 
 
 class Bundle(NamedTuple):
@@ -49,7 +56,15 @@ class Bundle(NamedTuple):
 
 def _write_model(folder: Path, model: TrainedModel) -> None:
     encoders = {name: modality.encoder for name, modality in model.modalities.items()}
-    description = _Description(architecture=model.network.architecture, encoders=encoders, features=COLUMNS)
+    description = _Description(
+        architecture=model.network.architecture,
+        encoders=encoders,
+        features=COLUMNS,
+        inputs=INPUTS,
+        missing_share=model.missing_share,
+        twins_first=model.twins_first,
+        calibrated_by_kind=model.calibrated_by_kind,
+    )
     (folder / "model.json").write_text(description.model_dump_json(indent=2), "utf-8")
     for name, table in (("entities", model.entities), ("relations", model.relations)):
         with (folder / f"{name}.parquet").open("wb") as file:
@@ -64,7 +79,7 @@ def _write_model(folder: Path, model: TrainedModel) -> None:
     graph = {"triples": model.triples, "removed": model.removed, "links": mined.links}
     graph |= flatten(**{name: part for name, part in vars(mined).items() if name != "links"})
     save_arrays(folder / "graph.safetensors", graph)
-    save_arrays(folder / "ranking.safetensors", flatten(reranker=model.reranker, calibration=model.calibrations))
+    save_arrays(folder / "ranking.safetensors", model.ranking_arrays())
 
 
 def write_bundle(out: Path, model: TrainedModel, summary_json: str, report_html: str) -> str:
@@ -85,14 +100,14 @@ def write_bundle(out: Path, model: TrainedModel, summary_json: str, report_html:
 def _read_model(folder: Path, format_version: int) -> TrainedModel:
     stored = json.loads((folder / "model.json").read_bytes())
     description = _Description.model_validate({"features": UNNAMED_COLUMNS.get(format_version)} | stored)
-    if unknown := sorted(set(description.features) - set(COLUMNS)):
+    if unknown := sorted({*description.features, *description.inputs} - {*COLUMNS, *INPUTS}):
         raise BundleError(f"{folder} relies on the feature {unknown[0]}, which this release lacks. Upgrade mckgc.")
     network = Network(description.architecture).eval().requires_grad_(False)
     weights = map_arrays(folder / "network.safetensors")
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     rows, graph, ranking = (map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking"))
     graph = {RENAMED_ARRAYS.get(name, name): array for name, array in graph.items()}
-    reranker = pick(Reranker, "reranker", ranking) if "reranker.input_weight" in ranking else None
+    names, has_inductive = (description.features, description.inputs), any(it.startswith(INDUCTIVE) for it in ranking)
     return TrainedModel(
         entities=pl.read_parquet((folder / "entities.parquet").read_bytes()),
         relations=pl.read_parquet((folder / "relations.parquet").read_bytes()),
@@ -114,8 +129,12 @@ def _read_model(folder: Path, format_version: int) -> TrainedModel:
             pick(UnitCodes, "propagated", graph),
             pick(UnitCodes, "kernel_ridge", graph),
         ),
-        reranker=reranker and reranker.from_columns(description.features),
-        calibrations=pick(Calibrations, "calibration", ranking),
+        stage=read_stage(ranking, "", *names),
+        inductive=read_stage(ranking, INDUCTIVE, *names) if has_inductive else None,
+        relation_calibrations=pick(RelationCalibrations, "calibration", ranking),
+        missing_share=description.missing_share,
+        twins_first=description.twins_first,
+        calibrated_by_kind=description.calibrated_by_kind,
     )
 
 

@@ -12,6 +12,7 @@ from mckgc.model.encoders.modality import MODALITIES, Modality
 from mckgc.model.errors import BundleError
 from mckgc.model.evidence.arrays import EntityArrays, UnitCodes, unit_codes
 from mckgc.model.graph.adjacency import Adjacency, build_adjacency
+from mckgc.model.graph.roles import RoleCounts, count_roles
 from mckgc.model.graph.rows import Floats, degrees
 from mckgc.model.index.quantization import Codes, quantise
 from mckgc.model.network.embedder import Embedder
@@ -25,6 +26,7 @@ class Precomputed(NamedTuple):
     embeddings: Floats
     codes: Codes
     arrays: EntityArrays
+    counts: RoleCounts
 
 
 def feature_codes(modality: Modality | None, entities: int) -> UnitCodes:
@@ -48,11 +50,12 @@ def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> 
             raise BundleError("the model's embeddings are not finite numbers, so it cannot rank")
         text, image = (feature_codes(model.modalities.get(name), entities) for name in MODALITIES)
         arrays = {"embeddings": embeddings, "degree": degrees(model.triples, entities)}
-        return arrays | flatten(codes=codes, edges=edges, text=text, image=image)
+        counts = count_roles(model.triples, model.entities["types"], len(model.relations))
+        return arrays | flatten(counts=counts, codes=codes, edges=edges, text=text, image=image)
 
     arrays = cached_arrays("tables", version, compute)
     codes = pick(Codes, "codes", arrays)
     text, image = (pick(UnitCodes, name, arrays) for name in MODALITIES)
     spaces = unit_codes(codes), text, image, model.mined.propagated
     by_entity = EntityArrays(pick(Adjacency, "edges", arrays), arrays["degree"], model.mined.words, spaces)
-    return Precomputed(arrays["embeddings"], codes, by_entity)
+    return Precomputed(arrays["embeddings"], codes, by_entity, pick(RoleCounts, "counts", arrays))

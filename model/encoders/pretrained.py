@@ -66,17 +66,31 @@ class TextEncoder:
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """(len(texts), width)."""
+        """(len(texts), width), from the first `MAX_TOKENS` tokens of each."""
         if not texts:
             return np.zeros((0, self.width), np.float32)
+        return _unit_rows(self._means(self._tokens([text[:_MAX_CHARACTERS] for text in texts], False)))
+
+    @torch.inference_mode()
+    def encode_whole(self, text: str) -> NDArray[np.float32]:
+        """(1, width), from all of one text. It is read in windows as long as those that `encode` reads."""
+        windows = self._tokens([text], True)
+        means = self._means(windows)
+        return _unit_rows(means.new_tensor([list(map(len, windows))]).clamp_min(1) @ means)
+
+    def _tokens(self, texts: Sequence[str], overflow: bool) -> list[list[int]]:
         with self._tokenizing:
-            tokens = self._tokenizer(
-                [text[:_MAX_CHARACTERS] for text in texts],
+            tokens: list[list[int]] = self._tokenizer(
+                texts,
                 truncation=True,
                 max_length=MAX_TOKENS,
+                return_overflowing_tokens=overflow,
                 return_attention_mask=False,
                 return_token_type_ids=False,
             )["input_ids"]
+        return tokens
+
+    def _means(self, tokens: list[list[int]]) -> torch.Tensor:
         lengths = np.array([len(it) for it in tokens])
         order = np.argsort(-lengths, kind="stable")
         means = []
@@ -89,7 +103,7 @@ class TextEncoder:
             ids = torch.from_numpy(np.array([tokens[it] or [0] for it in batch])).to(self._device)
             means.append(self._model(input_ids=ids).last_hidden_state.mean(dim=1, dtype=torch.float32))
             start += len(batch)
-        return _unit_rows(torch.cat(means))[np.argsort(order)]
+        return torch.cat(means)[np.argsort(order)]
 
 
 class ImageEncoder:

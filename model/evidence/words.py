@@ -46,9 +46,9 @@ class WordSets(NamedTuple):
     text: Rows
 
 
-def split_words(text: str) -> list[str]:
+def split_words(text: str, most: int = WORDS_PER_TEXT) -> list[str]:
     plain = text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    words = WORD.findall(plain.casefold())[:WORDS_PER_TEXT]
+    words = WORD.findall(plain.casefold())[:most]
     return [word.removesuffix("s") if len(word) > 3 else word for word in words]
 
 
@@ -80,12 +80,17 @@ def _numbered(lexicon: Lexicon, owners: NDArray[np.int64], hashes: NDArray[np.in
 
 
 def index_words(
-    labels: Sequence[str | None], texts: Sequence[str | None], lexicon: Lexicon | None = None
+    labels: Sequence[str | None],
+    texts: Sequence[str | None],
+    lexicon: Lexicon | None = None,
+    most_words: int = WORDS_PER_TEXT,
 ) -> tuple[Lexicon, WordSets]:
     """Word sets in the given lexicon, whose unknown words are dropped, or in a new one made from them."""
     size = len(labels)
     names = _hashed([name_words(label) for label in labels])
-    whole = _hashed([split_words(f"{label or ''} {text or ''}") for label, text in zip(labels, texts, strict=True)])
+    whole = _hashed(
+        [split_words(f"{label or ''} {text or ''}", most_words) for label, text in zip(labels, texts, strict=True)]
+    )
     is_new = lexicon is None
     if lexicon is None:
         hashes, documents = np.unique(whole[1], return_counts=True)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 Rows = NDArray[np.int32]
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 
 
 def both_directions(triples: Rows) -> Rows:

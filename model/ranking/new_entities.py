@@ -21,8 +21,9 @@ from mckgc.model.index.choice import exact_index
 from mckgc.model.index.quantization import quantise
 from mckgc.model.index.search import Index
 from mckgc.model.network.mckgc import Inputs
-from mckgc.model.ranking.pipeline import Ranker, Subject
-from mckgc.model.schema.requests import NewEntity
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.ranking.questions import Subject
+from mckgc.model.schema.requests import MAX_TEXT_LENGTH, NewEntity
 
 
 def fold_in(pulls: Floats, length: float) -> Floats:
@@ -72,7 +73,11 @@ class NewEntities:
                 raise InvalidRequestError(f"this model has no {name} encoder; describe the new entity another way")
         if entity.image:
             given["image"] = open_image(_decode(entity.image))
-        return {name: self._encoder(name)[0].encode([content]) for name, content in given.items()}
+        encoders = {name: self._encoder(name)[0] for name in given}
+        return {
+            name: each.encode_whole(given[name]) if name == "text" else each.encode([given[name]])
+            for name, each in encoders.items()
+        }
 
     def _facts(self, entity: NewEntity) -> Rows:
         """(n, 2) of directed relation and the entity at the other end."""
@@ -80,11 +85,24 @@ class NewEntities:
         pairs = {(2 * relation(f.relation) + (f.tail is None), row(f.tail or f.head or "")) for f in entity.facts}
         return np.array(sorted(pairs), np.int32).reshape(-1, 2)
 
-    @torch.inference_mode()
     def subject(self, entity: NewEntity) -> Subject:
-        ranker, model = self._ranker, self._model
         facts = self._facts(entity)
         features = self._features(entity)
+        centred = {name: self._model.modalities[name].centred(vector) for name, vector in features.items()}
+        nearest = {name: next(nearest_entities(self._encoder(name)[1], v, [-1])) for name, v in centred.items()}
+        return self.described(entity.label, entity.text, facts, features, nearest)
+
+    @torch.inference_mode()
+    def described(
+        self,
+        label: str | None,
+        text: str | None,
+        facts: Rows,
+        features: dict[ModalityName, Floats],
+        nearest: dict[ModalityName, Rows],
+    ) -> Subject:
+        """An entity whose text and picture are already encoded. `nearest` has the entities most like it in each."""
+        ranker, model = self._ranker, self._model
         structure = np.zeros((1, model.structure.shape[1]), np.float32)
         if len(facts):
             structure[0] = fold_in(ranker.embedder.queries(facts[:, 1], facts[:, 0] ^ 1), self._length)
@@ -99,20 +117,20 @@ class NewEntities:
         embedding = ranker.embedder.network.candidates(inputs).cpu().numpy()
 
         centred = {name: model.modalities[name].centred(vector) for name, vector in features.items()}
-        words = index_words([entity.label], [entity.text], model.mined.lexicon)[1]
+        words = index_words([label], [text], model.mined.lexicon, MAX_TEXT_LENGTH)[1]
         links = word_links(model.mined.lexicon, model.mined.words, words, 0, -1)
-        links |= {SIMILAR[name]: next(nearest_entities(self._encoder(name)[1], v, [-1])) for name, v in centred.items()}
+        links |= {SIMILAR[name]: rows for name, rows in nearest.items()}
         pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
-        text, image = (
+        by_text, by_image = (
             unit_codes(quantise(centred.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
             for name, space in zip(MODALITIES, ranker.arrays.spaces[1:3], strict=True)
         )
         around = model.mined.propagated
         near = facts[:, 1] if len(facts) else np.array([row for _, row in pairs], np.int32)
         place = (around.code[near] * around.scale[near, None]).sum(0, keepdims=True)
-        spaces = unit_codes(quantise(embedding)), text, image, unit_codes(quantise(place))
+        spaces = unit_codes(quantise(embedding)), by_text, by_image, unit_codes(quantise(place))
         arrays = EntityArrays(_edges([*map(tuple, facts), *pairs]), np.array([len(facts)], np.int32), words, spaces)
-        return Subject(-1, arrays, 0, embedding[0], inputs)
+        return Subject(-1, arrays, 0, embedding[0], inputs, ranker.truth.new_gaps(arrays))
 
 
 def _edges(pairs: list[tuple[int, ...]]) -> Adjacency:

@@ -4,65 +4,53 @@ Requests, bulk prediction, evaluation and the fitting of the second stage all ra
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.bundle.precomputed import precompute
 from mckgc.model.errors import BundleError
-from mckgc.model.evidence.arrays import EntityArrays, GraphEvidence, Probe
+from mckgc.model.evidence.arrays import GraphEvidence, Probe
 from mckgc.model.evidence.features.gather import gather, transform
 from mckgc.model.evidence.features.rarity import degree_rarity
 from mckgc.model.evidence.shortlist import BY_EMBEDDING
 from mckgc.model.graph.adjacency import answers, build_adjacency, relations_between
-from mckgc.model.graph.rows import Floats, Rows, are_in
+from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
 from mckgc.model.index.choice import IndexChoice, exact_index, open_index
-from mckgc.model.index.quantization import inner_products
+from mckgc.model.index.quantization import best, inner_products
 from mckgc.model.index.search import NO_ROWS, Hits, Search
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.network.mckgc import Inputs
 from mckgc.model.network.query_kernel import QueryKernel
-from mckgc.model.ranking.candidate_order import CandidateOrder, Scored
-from mckgc.model.scoring.calibration import TOP, describe_query
+from mckgc.model.ranking.candidate_order import Calibrated, CandidateOrder, Scored
+from mckgc.model.ranking.questions import Question, Selection, Subject
+from mckgc.model.ranking.sampling import sample_searches
+from mckgc.model.ranking.truth import Truth
+from mckgc.model.scoring.calibration import TOP, describe_query, probabilities
+from mckgc.model.scoring.classifier import Facts
 from mckgc.model.scoring.reranker import Scorer
 
-
-class Subject(NamedTuple):
-    """The entity that a query is about."""
-
-    row: int
-    """Its row in the graph; -1 for a new entity."""
-    arrays: EntityArrays
-    own_row: int
-    """Its row in `arrays`."""
-    embedding: Floats
-    inputs: Inputs | None = None
-    """What the network takes, for a new entity. Those of the graph are looked up by row."""
+# A few of the best rows are usually the subject or of the wrong kind, and asking for more saves a second scan.
+SPARE = 2
+# A filter that keeps at most one entity in this many is narrow.
+NARROW = 16
 
 
-class Question(NamedTuple):
-    subject: Subject
-    relation: int
-    """Directed: 2r asks for tails, 2r + 1 for heads."""
-    rerank: bool
+@dataclass(slots=True)
+class Ranked:
+    """A question with its order, and what its probabilities are computed from."""
 
-
-class Selection(NamedTuple):
-    """Which rows of a query's order are wanted."""
-
-    k: int
-    with_known: bool = False
-    only: Rows | None = None
-    without: Rows = NO_ROWS
-    """Sorted."""
-    allowed: NDArray[np.bool_] | None = None
-
-    def keep(self, rows: Rows) -> Rows:
-        rows = rows if self.allowed is None else rows[self.allowed[rows]]
-        return rows[~are_in(rows, self.without)] if len(self.without) else rows
+    question: Question
+    vector: Floats
+    order: CandidateOrder
+    first_stage: Hits
+    """The best rows by embedding that can be answers."""
+    evidence: Floats | None = None
+    """The features of the shortlist, in its order, if it was re-ranked."""
 
 
 class _Found(NamedTuple):
@@ -73,6 +61,10 @@ class _Found(NamedTuple):
     known: Rows
     hidden: Rows
     hits: Hits
+    fitting: Hits
+    """Those of the hits that can be answers."""
+    top: Floats
+    """The scores that share the query's probability, without re-ranking."""
 
 
 class Ranker:
@@ -80,107 +72,124 @@ class Ranker:
         self, model: TrainedModel, device: torch.device, index: IndexChoice = "exact", version: str | None = None
     ) -> None:
         """With the model's `version`, what is precomputed is kept in the cache folder."""
-        if not model.is_finite():
-            raise BundleError("the model's weights are not finite numbers, so it cannot rank")
-        self.model = model
+        self.use(model)
         # A graph small enough for kernel ridge regression is quick to scan, and gains from a longer shortlist.
         self.depth = BY_EMBEDDING * (2 if model.mined.kernel_ridge.code.size else 1)
-        self._scorer = model.reranker and Scorer(model.reranker)
         structure = torch.from_numpy(model.structure).to(device)
         self.embedder = Embedder(model.network, structure, model.modalities, model.triples)
-        self.embeddings, self.codes, self.arrays = precompute(model, self.embedder, version)
+        self.embeddings, self.codes, self.arrays, counts = precompute(model, self.embedder, version)
         mined, rarity = model.mined, degree_rarity(self.arrays.degree)
         self.evidence = GraphEvidence(
             self.arrays, self.embeddings, mined.rules, mined.profile, mined.kernel_ridge, mined.lexicon.weight, rarity
         )
+        self.truth = Truth(self.evidence, counts, model.missing_share)
         self._query_kernel = QueryKernel(self.embedder)
         self.exact = exact_index(self.embeddings, self.codes, device)
-        self.index = open_index(index, self.exact, self.embeddings, device, version, self._sample_searches)
+        sample = partial(sample_searches, self.embedder, self.arrays.edges)
+        self.index = open_index(index, self.exact, self.embeddings, device, version, sample)
         self._removed = build_adjacency(model.removed, len(model.entities)) if len(model.removed) else None
+
+    def use(self, model: TrainedModel) -> None:
+        """Training calls this as it fits the stages. The graph and the embeddings must stay the same."""
+        if not model.is_finite():
+            raise BundleError("the model's weights are not finite numbers, so it cannot rank")
+        self.model = model
+        # The classifiers of the graph's entities would be far off for a new one, which lacks most of its facts.
+        inductive = model.inductive or model.stage._replace(embedding_classifier=None, reranked_classifier=None)
+        self._stages = [(each, each.reranker and Scorer(each.reranker)) for each in (model.stage, inductive)]
 
     def subject(self, row: int) -> Subject:
         return Subject(row, self.arrays, row, self.embeddings[row])
-
-    def _sample_searches(self, count: int) -> tuple[Floats, list[Search]]:
-        """Queries that make sense, to tune an approximate index on: each takes its relation from a peer.
-
-        Those that the graph already answers would not do. They are easier than the ones that users ask.
-        """
-        edges, rng = self.arrays.edges, np.random.default_rng(0)
-        groups = np.flatnonzero(edges.relation < 2 * len(self.model.relations))
-        owners, roles = edges.first_group.searchsorted(groups, "right") - 1, edges.relation[groups]
-
-        def sharing(values: NDArray[np.integer], chosen: NDArray[np.integer]) -> NDArray[np.intp]:
-            """For each chosen group, a random one with the same value."""
-            order = np.argsort(values, kind="stable")
-            ordered, wanted = values[order], values[chosen]
-            return order.take(rng.integers(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"), count))
-
-        chosen = rng.integers(len(groups), size=count)
-        rows, relations = owners[chosen], roles[sharing(owners, sharing(roles, chosen))]
-        hidden = [answers(edges, row, relation) for row, relation in zip(rows, relations, strict=True)]
-        return self.embedder.queries(rows, relations), [Search(TOP, known) for known in hidden]
 
     def vectors(self, questions: Sequence[Question]) -> Floats:
         rows = np.array([question.subject.own_row for question in questions])
         relations = np.array([question.relation for question in questions])
         vectors = self._query_kernel(rows, relations)
-        for position, question in enumerate(questions):
-            if question.subject.inputs is not None:
-                with torch.inference_mode():
-                    relation = self.embedder.rows(relations[position : position + 1])
-                    vectors[position] = self.embedder.network.queries(question.subject.inputs, relation).cpu()
+        if new := {at: each.subject.inputs for at, each in enumerate(questions) if each.subject.inputs}:
+            tables, present = zip(*new.values(), strict=True)
+            inputs = Inputs([torch.cat(parts) for parts in zip(*tables, strict=True)], torch.cat(present, 1))
+            with torch.inference_mode():
+                found = self.embedder.network.queries(inputs, self.embedder.rows(relations[list(new)]))
+            vectors[list(new)] = found.cpu().numpy()
         return vectors
 
-    def _first_stage(self, questions: Sequence[Question], deep: bool) -> Iterator[_Found]:
-        if questions:
-            vectors = self.vectors(questions)
-            known = [answers(subject.arrays.edges, subject.own_row, relation) for subject, relation, _ in questions]
-            hidden = list(map(self._hidden, questions, known))
-            depths = [self.depth if deep and question.rerank else TOP for question in questions]
-            found = self.index.search(vectors, list(map(Search, depths, hidden)))
-            yield from map(_Found, questions, vectors, known, hidden, found)
+    def _first_stage(self, questions: Sequence[Question], deep: Sequence[bool]) -> Iterator[_Found]:
+        vectors = self.vectors(questions)
+        known = [answers(subject.arrays.edges, subject.own_row, relation) for subject, relation, _ in questions]
+        hidden = list(map(self._hidden, questions, known))
+        searches = [Search(self.depth if each else TOP + SPARE, own) for each, own in zip(deep, hidden, strict=True)]
+        for at, (question, hits) in enumerate(zip(questions, self.index.search(vectors, searches), strict=True)):
+            fitting, of_any_kind = self.fitting(question, hits), hits.scores
+            wanted = 1 if deep[at] else TOP
+            if len(fitting.rows) < wanted and (kinds := self.truth.answer_kinds(question.relation)) is not None:
+                [hits] = self._search(vectors[at : at + 1], [searches[at]._replace(allowed=kinds)])
+                fitting = self.fitting(question, hits)
+            top = fitting.scores if self.model.calibrated_by_kind else of_any_kind
+            yield _Found(question, vectors[at], known[at], hidden[at], hits, fitting, top[:TOP])
+
+    def _search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
+        """A search among few entities scores them directly, which is quicker than any scan."""
+        found: dict[int, Hits] = {}
+        for at, (depth, hidden, _, allowed) in enumerate(searches):
+            if allowed is not None and np.count_nonzero(allowed) <= len(allowed) // NARROW:
+                rows = np.setdiff1d(np.flatnonzero(allowed), hidden).astype(np.int32)
+                scores = inner_products(self.embeddings, rows, vectors[at])
+                found[at] = Hits(rows[order := best(scores, depth)], scores[order])
+        if rest := [at for at in range(len(searches)) if at not in found]:
+            found.update(zip(rest, self.index.search(vectors[rest], [searches[at] for at in rest]), strict=True))
+        return [found[at] for at in range(len(searches))]
+
+    def fitting(self, question: Question, hits: Hits) -> Hits:
+        """Those of the hits that can be answers."""
+        fits = self.truth.fits(question, hits.rows)
+        return Hits(hits.rows[fits], hits.scores[fits])
 
     def _hidden(self, question: Question, known: Rows) -> Rows:
         """The embedding remembers a removed fact, which would otherwise take all of its query's probability."""
         removed = self.removed(question.subject.row, question.relation)
         return np.union1d(known, removed) if len(removed) else known
 
+    def _reverse(self, question: Question) -> Floats:
+        return self._query_kernel.reverse(question.subject.embedding, question.relation)
+
     def _gather(self, found: _Found) -> tuple[Rows, Floats]:
-        (subject, relation, _), vector, known, hidden, hits = found
-        reverse = self._query_kernel.reverse(subject.embedding, relation)
+        (subject, relation, _), vector, known, hidden, hits, *_ = found
+        reverse = self._reverse(found.question)
         probe = Probe(subject.arrays, subject.own_row, subject.row, relation, known, hidden, hits.rows, vector, reverse)
         rows, features = gather(self.evidence, probe)
         return rows, transform(features)
 
     def shortlists(self, questions: Sequence[Question]) -> list[tuple[Rows, Floats]]:
         """What the re-ranker would see. Each question must have an unknown candidate."""
-        return [self._gather(found) for found in self._first_stage(questions, True)]
+        return [self._gather(found) for found in self._first_stage(questions, [True] * len(questions))]
 
-    def orders(self, questions: Sequence[Question]) -> list[CandidateOrder]:
-        reranker, calibrations = self._scorer, self.model.calibrations
-        orders = []
-        for found in self._first_stage(questions, reranker is not None):
-            question, vector, known, _, hits = found
-            shortlist, scores = hits
-            calibration = calibrations.embedding
-            if question.rerank and reranker is not None and len(shortlist):
-                shortlist, features = self._gather(found)
-                scores = reranker(features, question.relation)
-                by_score = np.lexsort((shortlist, -scores))
-                shortlist, scores, calibration = shortlist[by_score], scores[by_score], calibrations.reranked
-            floor = float(hits.scores[-1]) if len(shortlist) else 0.0
-            described = self.describe(question, scores)
-            orders.append(
-                CandidateOrder(vector, known, shortlist, scores, floor, question.rerank, calibration, *described)
-            )
-        return orders
+    def rank(self, questions: Sequence[Question]) -> list[Ranked]:
+        stages = [self._stages[question.subject.row < 0] for question in questions]
+        deep = [each.rerank and scorer is not None for each, (_, scorer) in zip(questions, stages, strict=True)]
+        ranked = []
+        for found, (stage, scorer) in zip(self._first_stage(questions, deep) if questions else (), stages, strict=True):
+            question, vector, known, _, hits, fitting, top = found
+            rows, scores = fitting.rows[:TOP], fitting.scores[:TOP]
+            weights, evidence = stage.embedding_calibration, None
+            floor = float(scores[-1]) if len(rows) else 0.0
+            if question.rerank and scorer is not None and len(rows):
+                rows, features = self._gather(found)
+                scores = scorer(features, question.relation)
+                scores = self.truth.with_twins_first(question, rows, scores) if self.model.twins_first else scores
+                listed = np.lexsort((rows, -scores))
+                kept = listed[self.truth.fits(question, rows)[listed]]
+                top = scores[kept if self.model.calibrated_by_kind else listed]
+                rows, scores, evidence = rows[kept], scores[kept], features[kept]
+                weights, floor = stage.reranked_calibration, float(hits.scores[-1])
+            calibrated = Calibrated(weights, *self.describe(question, len(known), top))
+            order = CandidateOrder(known, rows, scores, floor, question.rerank, calibrated)
+            ranked.append(Ranked(question, vector, order, fitting, evidence))
+        return ranked
 
-    def describe(self, question: Question, scores: Floats) -> tuple[float, NDArray[np.float64]]:
+    def describe(self, question: Question, known: int, scores: Floats) -> tuple[float, Doubles]:
         """What calibration needs to know of a query whose shortlist has these scores."""
         subject, relation, _ = question
         top = scores if len(scores) else np.zeros(1, np.float32)
-        known = len(answers(subject.arrays.edges, subject.own_row, relation))
         degree, statistics = int(subject.arrays.degree[subject.own_row]), self.model.mined.profile.statistics[relation]
         return describe_query(top, known, degree, statistics)
 
@@ -196,33 +205,87 @@ class Ranker:
         forward: Rows = directed[directed % 2 == 0]
         return forward // 2
 
-    def score(self, order: CandidateOrder, rows: Rows) -> Scored:
-        return order.score(rows, inner_products(self.embeddings, rows, order.vector))
+    def listed_facts(self, ranked: Ranked, count: int) -> Facts:
+        """The first candidates of the shortlist, as the classifier takes them."""
+        question, order = ranked.question, ranked.order
+        odds = order.calibrated(order.shortlist_scores[:count])
+        return self.truth.facts(
+            question, order.known, ranked.vector, self._reverse(question), order.shortlist[:count], odds
+        )
+
+    def embedded_facts(self, ranked: Ranked, rows: Rows) -> Facts:
+        """Any candidates, as the classifier takes them without the evidence."""
+        question, known = ranked.question, ranked.order.known
+        weights = self._stages[question.subject.row < 0][0].embedding_calibration
+        calibrated = Calibrated(weights, *self.describe(question, len(known), ranked.first_stage.scores[:TOP]))
+        odds = calibrated(inner_products(self.embeddings, rows, ranked.vector))
+        return self.truth.facts(question, known, ranked.vector, self._reverse(question), rows, odds)
+
+    def _first(self, ranked: Ranked, count: int, assume_missing: bool) -> Scored:
+        order, is_new = ranked.order, ranked.question.subject.row < 0
+        stage, facts = self._stages[is_new][0], self.listed_facts(ranked, count)
+        if assume_missing:
+            chances = probabilities(facts.conditional)
+        elif ranked.evidence is None:
+            chances = self.truth.chances(stage.embedding_classifier, facts, is_new)
+        else:
+            # Where the classifier disagrees with the re-ranker's order, the lower probability holds.
+            chances = self.truth.chances(stage.reranked_classifier, facts, is_new, ranked.evidence)
+            np.minimum.accumulate(chances, out=chances)
+        shown = facts.conditional if order.reranked else order.shortlist_scores[:count].astype(np.float64)
+        return Scored(facts.rows, shown, chances, np.zeros(len(shown), np.bool_))
+
+    def score(self, ranked: Ranked, rows: Rows, assume_missing: bool = False, count: int | None = None) -> Scored:
+        """Any candidates: in the order given, or else the best `count` of them."""
+        question, order = ranked.question, ranked.order
+        fits, known = self.truth.fits(question, rows), are_in(rows, order.known)
+        scores, odds = order.score(rows, inner_products(self.embeddings, rows, ranked.vector), fits)
+        scored = Scored(rows, scores, probabilities(odds), known)
+        rows, _, chances, known = scored = scored if count is None else scored.best(count)
+        if not assume_missing:
+            is_new, places = question.subject.row < 0, order.places(rows)
+            if (listed := places >= 0).any():
+                chances[listed] = self._first(ranked, int(places.max()) + 1, False).probabilities[places[listed]]
+            if (others := self.truth.fits(question, rows) & ~listed & ~known).any():
+                facts = self.embedded_facts(ranked, rows[others])
+                chances[others] = self.truth.chances(self._stages[is_new][0].embedding_classifier, facts, is_new)
+        chances[known] = 1
+        chances[are_in(rows, self.removed(question.subject.row, question.relation))] = 0
+        return scored
+
+    def _deeper(self, ranked: Ranked, wanted: Selection, pool: Rows, count: int, right_kind: bool) -> Search:
+        """The search for `count` more rows than those of `pool`."""
+        (subject, relation, _), allowed = ranked.question, wanted.allowed
+        hidden = [ranked.order.known, pool, wanted.without]
+        if right_kind:
+            hidden.append(np.array([subject.row] * (subject.row >= 0 and not self.truth.loops[relation]), np.int32))
+            if (kinds := self.truth.answer_kinds(relation)) is not None:
+                allowed = kinds if allowed is None else allowed & kinds
+        return Search(count, np.concatenate(hidden), allowed=allowed)
 
     def top(self, questions: Sequence[Question], selections: Sequence[Selection]) -> list[Scored]:
-        orders = self.orders(questions)
+        ranked, selections = self.rank(questions), list(selections)
         results: dict[int, Scored] = {}
         pools: dict[int, Rows] = {}
-        deeper: dict[int, Search] = {}
-        for position, (question, order, wanted) in enumerate(zip(questions, orders, selections, strict=True)):
-            if len(removed := self.removed(question.subject.row, question.relation)):
-                wanted = wanted._replace(without=np.union1d(wanted.without, removed))
-            if wanted.only is not None:
-                rows = wanted.keep(wanted.only)
-                pools[position] = rows if wanted.with_known else rows[~are_in(rows, order.known)]
-                continue
-            shortlist = wanted.keep(order.shortlist)
-            if shortlist is order.shortlist and len(shortlist) >= wanted.k and not wanted.with_known:
-                results[position] = order.first(wanted.k)
-                continue
-            pools[position] = np.append(shortlist, wanted.keep(order.known) if wanted.with_known else NO_ROWS)
-            if len(shortlist) < wanted.k:
-                hidden = np.concatenate([order.known, order.shortlist, wanted.without])
-                deeper[position] = Search(wanted.k - len(shortlist), hidden, allowed=wanted.allowed)
-        if deeper:
-            vectors = np.stack([orders[position].vector for position in deeper])
-            for position, hits in zip(deeper, self.index.search(vectors, list(deeper.values())), strict=True):
-                pools[position] = np.append(pools[position], hits.rows)
-        for position, rows in pools.items():
-            results[position] = self.score(orders[position], rows).best(selections[position].k)
-        return [results[position] for position in range(len(questions))]
+        for at, (own, wanted) in enumerate(zip(ranked, selections, strict=True)):
+            if len(removed := self.removed(own.question.subject.row, own.question.relation)):
+                wanted = selections[at] = wanted._replace(without=np.union1d(wanted.without, removed))
+            rows = wanted.keep(own.order.shortlist if wanted.only is None else wanted.only)
+            if rows is own.order.shortlist and len(rows) >= wanted.k and not wanted.with_known:
+                results[at] = self._first(own, wanted.k, wanted.assume_missing)
+            else:
+                pools[at] = rows if wanted.with_known else rows[~are_in(rows, own.order.known)]
+        for right_kind in (True, False):
+            short = [at for at, rows in pools.items() if selections[at].only is None and len(rows) < selections[at].k]
+            if searches := [
+                self._deeper(ranked[at], selections[at], pools[at], selections[at].k - len(pools[at]), right_kind)
+                for at in short
+            ]:
+                found = self._search(np.stack([ranked[at].vector for at in short]), searches)
+                pools |= {at: np.append(pools[at], hits.rows) for at, hits in zip(short, found, strict=True)}
+        for at, rows in pools.items():
+            own, wanted = ranked[at], selections[at]
+            if wanted.with_known and wanted.only is None:
+                rows = np.append(rows, wanted.keep(own.order.known))
+            results[at] = self.score(own, rows, wanted.assume_missing, wanted.k)
+        return [results[at].at_least(wanted.min_probability) for at, wanted in enumerate(selections)]

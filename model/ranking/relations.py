@@ -9,16 +9,20 @@ from numpy.typing import NDArray
 
 from mckgc.model.evidence.arrays import STATISTICS
 from mckgc.model.graph.adjacency import relations_between
-from mckgc.model.graph.rows import Floats, Rows, are_in
+from mckgc.model.graph.roles import possible_roles
+from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.network.query_kernel import rotate
-from mckgc.model.ranking.candidate_order import CandidateOrder, Scored
-from mckgc.model.ranking.pipeline import Ranker, Selection, Subject
-from mckgc.model.scoring.calibration import describe_query
+from mckgc.model.ranking.candidate_order import Calibrated, CandidateOrder, Scored
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.ranking.questions import Question, Selection, Subject
+from mckgc.model.scoring.calibration import describe_query, probabilities
 
 FEATURES = 8
 # The score of a relation that has no facts, and so no embedding worth asking.
 UNLEARNED = np.float32(-40)
+# Below this share among a pair's relations, a fact is not worth a pass through the pipeline.
+WORTH_ASKING = 0.005
 _NO_STATISTICS = np.zeros(len(STATISTICS), np.float32)
 
 
@@ -75,26 +79,54 @@ class RelationRanker:
         )  # fmt: skip
         return np.stack(columns, 1), links[(links < 2 * self._count) & (links % 2 == 0)] // 2
 
-    def order(
-        self, features: Floats, known: Rows, mix: NDArray[np.float64] | None, removed: Rows = NO_ROWS
-    ) -> CandidateOrder:
-        """Every unknown relation is on the shortlist. Without a `mix` they are ranked by the embedding score."""
-        fitted, rerank = self._ranker.model.calibrations, mix is not None
+    def _fits(self, head: Subject, tail: Subject) -> NDArray[np.bool_]:
+        """For each relation, whether both ends are of the right kind."""
+        truth = self._ranker.truth
+        fits = np.array(truth.loops[::2]) if head.row == tail.row >= 0 else np.ones(self._count, np.bool_)
+        for direction, end in enumerate((head, tail)):
+            if end.row >= 0:
+                fits &= possible_roles(truth.counts, end.row)[direction::2]
+        return fits
+
+    def order(self, features: Floats, known: Rows, mix: Doubles | None, left_out: Rows = NO_ROWS) -> CandidateOrder:
+        """Every other relation is on the shortlist. Without a `mix` they are ranked by the embedding score."""
+        fitted, rerank = self._ranker.model.relation_calibrations, mix is not None
         scores = features[:, 0] if mix is None else features @ mix.astype(np.float32)
         order = np.argsort(-scores, kind="stable").astype(np.int32)
-        shortlist = order[~(are_in(order, known) | are_in(order, removed))]
+        shortlist = order[~(are_in(order, known) | are_in(order, left_out))]
         top = scores[shortlist] if len(shortlist) else np.zeros(1, np.float32)
-        described = describe_query(top, len(known), 0, _NO_STATISTICS)
-        calibration = fitted.relation_reranked if rerank else fitted.relation_embedding
-        return CandidateOrder(
-            features[:, 0].copy(), known, shortlist, scores[shortlist], 0.0, rerank, calibration, *described
-        )
+        weights = fitted.relation_reranked if rerank else fitted.relation_embedding
+        calibrated = Calibrated(weights, *describe_query(top, len(known), 0, _NO_STATISTICS))
+        return CandidateOrder(known, shortlist, scores[shortlist], 0.0, rerank, calibrated)
+
+    def _chances(self, head: Subject, tail: Subject, rerank: bool, scored: Scored) -> Doubles:
+        """A fact that may be true is put to the pipeline, so that it gets the probability that `/score` would give."""
+        ranker, conditional, chances = self._ranker, scored.probabilities, scored.probabilities.copy()
+        subject, other, backward = (tail, head, 1) if tail.row < 0 else (head, tail, 0)
+        asked = {}
+        for place in np.flatnonzero(~scored.known).tolist():
+            relation = 2 * int(scored.rows[place]) + backward
+            gap = min(ranker.truth.chance_of_gap(subject, relation), ranker.truth.chance_of_gap(other, relation ^ 1))
+            # Two entities taken at random are the two ends of a gap about once in this many times.
+            chances[place] *= gap / len(ranker.embeddings)
+            if other.row >= 0 and gap > 0 and conditional[place] >= WORTH_ASKING:
+                asked[place] = Question(subject, relation, rerank)
+        for place, ranked in zip(asked, ranker.rank(list(asked.values())), strict=True):
+            [chances[place]] = ranker.score(ranked, np.array([other.row], np.int32)).probabilities
+        return chances
 
     def top(self, head: Subject, tail: Subject, rerank: bool, wanted: Selection) -> Scored:
-        mix = self._ranker.model.calibrations.relation_mix if rerank else None
-        removed = self._ranker.removed_between(head.row, tail.row)
-        order = self.order(*self.features(head, tail), mix, removed)
+        mix = self._ranker.model.relation_calibrations.relation_mix if rerank else None
+        removed, fits = self._ranker.removed_between(head.row, tail.row), self._fits(head, tail)
+        features, known = self.features(head, tail)
+        order = self.order(features, known, mix, np.union1d(removed, np.flatnonzero(~fits)))
+        # The calibration was fitted on the shares of every relation, whatever its kinds.
+        order.calibrated = self.order(features, known, mix, removed).calibrated
         rows = wanted.keep(np.arange(self._count, dtype=np.int32) if wanted.only is None else wanted.only)
         rows = rows[~are_in(rows, removed)]
-        rows = rows if wanted.with_known else rows[~are_in(rows, order.known)]
-        return order.score(rows, order.vector[rows]).best(wanted.k)
+        rows = rows if wanted.with_known else rows[~are_in(rows, known)]
+        (scores, odds), is_known = order.score(rows, features[rows, 0], fits[rows]), are_in(rows, known)
+        scored = Scored(rows, scores, np.where(is_known, 1, probabilities(odds)), is_known).best(wanted.k)
+        if not wanted.assume_missing:
+            scored = scored._replace(probabilities=self._chances(head, tail, rerank, scored))
+        return scored.at_least(wanted.min_probability)

@@ -18,6 +18,9 @@ MAX_LISTED_FAULTS = 20_000
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
 EntityId = Annotated[Id, Field(description="An entity's id.", examples=["lisbon"])]
+AssumeMissing = Annotated[
+    bool, Field(description="The graph is known to lack an answer, so probabilities share out among the candidates.")
+]
 Count = Annotated[int, Field(ge=1, le=MAX_K)]
 
 _HEAD = AliasChoices("head", "h")
@@ -78,6 +81,8 @@ class Options(Strict):
     exclude: Ids | None = Field(None, description="Never these ids.")
     types: Ids | None = Field(None, description="Only entities of these types.")
     explain: bool = Field(False, description="Add the graph's supporting facts to each prediction.")
+    assume_missing: AssumeMissing = False
+    min_probability: float = Field(0, ge=0, le=1, description="Leave out predictions below this; none may be left.")
 
 
 class OptionArguments(TypedDict, total=False):
@@ -90,6 +95,8 @@ class OptionArguments(TypedDict, total=False):
     exclude: list[str] | None
     types: list[str] | None
     explain: bool
+    assume_missing: bool
+    min_probability: float
 
 
 class TailQuery(Options):
@@ -158,6 +165,7 @@ class ScoreRequest(Strict):
 
     triples: list[Triple] = Field(max_length=MAX_BATCH)
     rerank: bool = Field(True, description="False gives the embedding score alone.")
+    assume_missing: AssumeMissing = False
 
 
 class Lookup(BaseModel):

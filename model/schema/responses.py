@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+DEFAULT_MISSING_SHARE = 0.05
+"""The share of true facts that probabilities take a graph to lack, unless its training says otherwise."""
+
 
 class Fact(BaseModel):
     head: str
@@ -35,9 +38,7 @@ class Mention(BaseModel):
     excerpt: str
 
 
-Probability = Annotated[
-    float, Field(description="The chance that a fact the graph lacks is among held-out true facts; 1 if known.")
-]
+Probability = Annotated[float, Field(description="The chance that the fact is true; 1 if the graph has it.")]
 
 
 class Prediction(BaseModel):
@@ -67,6 +68,9 @@ class Predictions(BaseModel):
 
     model: str = Field(description="The version of the model that answered.")
     predictions: list[Prediction]
+    applies: bool | None = Field(
+        None, description="For a head or a tail: whether entities like this one have the relation at all."
+    )
 
     def __iter__(self) -> Iterator[Prediction]:  # type: ignore[override]
         return iter(self.predictions)
@@ -167,6 +171,7 @@ class Info(BaseModel):
     encoders: dict[str, str] = Field(description="The modalities that a new entity can be described by.")
     types: list[str]
     reranker: bool
+    missing_share: float = Field(description="Probabilities take the graph to lack this share of the true facts.")
     device: str
     index: dict[str, Any] = Field(description="`kind`, and the measured `recall` at 10.")
     quality: dict[str, Any] | None = Field(description="Held-out metrics, and how they were measured.")

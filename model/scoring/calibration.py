@@ -1,4 +1,4 @@
-"""From a query's scores to the log-odds that each candidate is a held-out fact."""
+"""From a query's scores to the log-odds that each candidate is an answer, given that the query lacks one."""
 
 from typing import NamedTuple
 
@@ -15,11 +15,9 @@ MAX_LOG_SLOPE = 3.0
 TOP = 10
 
 
-class Calibrations(NamedTuple):
-    """Each but the last is (TERMS, CONTEXT): it turns a query's context into the coefficients of `log_odds`."""
+class RelationCalibrations(NamedTuple):
+    """A calibration is (TERMS, CONTEXT): it turns a query's context into the coefficients of `log_odds`."""
 
-    embedding: NDArray[np.float64]
-    reranked: NDArray[np.float64]
     relation_embedding: NDArray[np.float64]
     relation_reranked: NDArray[np.float64]
     relation_mix: NDArray[np.float64]

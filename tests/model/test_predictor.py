@@ -10,6 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mckgc.model import Predictor, errors
+from mckgc.model.graph.adjacency import answers
+from mckgc.model.ranking.candidate_order import SUNK
+from mckgc.model.ranking.questions import Question
 from mckgc.model.schema.responses import Failure
 
 ROWS = st.integers(0, 299)
@@ -36,7 +39,10 @@ def served(request, bundle):
 
 @given(row=ROWS, directed=st.integers(0, 13))
 def test_without_reranking_the_order_is_the_full_float32_ranking(served, row, directed):
-    scores = served.embeddings @ served.ranker.embedder.queries(np.array([row]), np.array([directed]))[0]
+    ranker, rows = served.ranker, np.arange(300, dtype=np.int32)
+    scores = served.embeddings @ ranker.embedder.queries(np.array([row]), np.array([directed]))[0].astype(np.float64)
+    fits = ranker.truth.fits(Question(ranker.subject(row), directed, False), rows)
+    scores[~fits & ~np.isin(rows, answers(ranker.arrays.edges, row, directed))] -= SUNK
     found = ask(served, row, directed, k=20, rerank=False, exclude_known=False)
     assert [p.score for p in found] == pytest.approx(np.sort(scores)[::-1][:20], abs=1e-4)
     assert [p.score for p in found] == pytest.approx(
@@ -50,17 +56,22 @@ def test_without_reranking_the_order_is_the_full_float32_ranking(served, row, di
     rerank=st.booleans(),
     k=st.sampled_from([1, 10, 70, 150, 1000]),
     exclude_known=st.booleans(),
+    assume_missing=st.booleans(),
+    least=st.sampled_from([0, 0.001, 0.3]),
     candidates=st.none() | st.lists(ROWS, max_size=40),
     exclude=st.none() | st.lists(st.integers(0, 70), max_size=60),
     types=st.none() | st.lists(st.sampled_from(["city", "country", "person"]), max_size=2),
 )
-def test_k_and_filters_only_delete_rows(served, row, directed, rerank, k, exclude_known, candidates, exclude, types):
+def test_k_and_filters_only_delete_rows(
+    served, row, directed, rerank, k, exclude_known, assume_missing, least, candidates, exclude, types
+):
     ids = served.vocabulary.entities.ids
-    whole = ask(served, row, directed, k=1000, rerank=rerank, exclude_known=False)
+    whole = ask(served, row, directed, k=1000, rerank=rerank, exclude_known=False, assume_missing=assume_missing)
     assert sorted(p.id for p in whole) == sorted(ids)
     assert [p.score for p in whole] == sorted((p.score for p in whole), reverse=True)
     unknown = [p.probability for p in whole if not p.known]
-    assert unknown == sorted(unknown, reverse=True)
+    falling = unknown if assume_missing else unknown[: 5 * rerank]
+    assert falling == sorted(falling, reverse=True)
     assert all(p.probability == 1 if p.known else 0 <= p.probability < 1 for p in whole)
     if rerank:
         assert [p.known for p in whole] == sorted((p.known for p in whole), reverse=True)
@@ -75,7 +86,27 @@ def test_k_and_filters_only_delete_rows(served, row, directed, rerank, k, exclud
         and (types is None or p.id.startswith(tuple(types)))
     ]
     filters = {"exclude_known": exclude_known, "candidates": candidates, "exclude": exclude, "types": types}
-    assert_same(ask(served, row, directed, k=k, rerank=rerank, **filters), expected[:k])
+    options = {"k": k, "rerank": rerank, "assume_missing": assume_missing, "min_probability": least}
+    assert_same(ask(served, row, directed, **options, **filters), [p for p in expected[:k] if p.probability >= least])
+
+
+@pytest.mark.parametrize("rerank", [True, False])
+def test_answers_of_the_wrong_kind_come_after_all_of_the_right_kind(predictor, rerank):
+    found = predictor.predict_tail("person1", "citizen_of", k=1000, rerank=rerank, exclude_known=False)
+    assert {p.id for p in found[:6]} == {f"country{n}" for n in range(6)}
+    assert max(p.probability for p in found[6:]) < 1e-9
+    assert found.applies
+    assert not predictor.predict_tail("city1", "citizen_of", rerank=rerank).applies
+
+
+@pytest.mark.parametrize("rerank", [True, False])
+def test_an_entity_is_its_own_answer_only_under_a_relation_with_loops(train_quickly, rerank):
+    ring = [(f"town{n}", "borders", f"town{(n + step) % 30}") for n in range(30) for step in (-1, 1)]
+    towns = Predictor.load(train_quickly([*ring, ("town0", "supplies", "town0"), ("town0", "supplies", "town1")]))
+    for town in towns.vocabulary.entities.ids:
+        last = towns.predict_tail(town, "borders", k=1000, rerank=rerank)[-1]
+        assert (last.id, last.probability) == (town, pytest.approx(0, abs=1e-9))
+    assert towns.score([("town5", "supplies", "town5")], rerank).results[0].score > -SUNK / 2
 
 
 def test_known_marks_exactly_the_training_facts(predictor, graph_folder):

@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from mckgc.model import Predictor
 from mckgc.model.errors import SettingsError
-from mckgc.model.ranking.pipeline import Question, Selection
+from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.ranking.questions import Question, Selection
 from mckgc.model.schema.requests import Options, validate
-from mckgc.training.bulk.gaps import Gaps
 from mckgc.training.bulk.output import write_tables
 from mckgc.training.data.triple_sets import SLOTS
 from mckgc.training.threads import in_threads
@@ -43,18 +43,19 @@ def discover(
     if not 0 <= min_probability <= 1:
         raise SettingsError("min_probability must be from 0 to 1")
     vocabulary = predictor.vocabulary
-    gaps = Gaps(predictor.triples, len(vocabulary.entities.ids), len(vocabulary.relations.ids))
     relation_rows = (
         range(len(vocabulary.relations.ids))
         if relations is None
         else sorted(map(vocabulary.relations.row, {*relations}))
     )
-    queries = sum(len(batch.given) for batch in _batches(gaps, relation_rows))
+    queries = sum(len(batch.subjects) for batch in _batches(predictor.ranker, relation_rows))
 
     def tables() -> Iterator[pl.DataFrame]:
         best = _Best(top, min_probability)
         with tqdm(total=queries, desc="discover", unit=" queries", disable=not progress) as bar:
-            for asked, facts in in_threads(partial(_proposals, predictor, k), _batches(gaps, relation_rows)):
+            for asked, facts in in_threads(
+                partial(_proposals, predictor.ranker, k), _batches(predictor.ranker, relation_rows)
+            ):
                 best.add(facts)
                 bar.update(asked)
         found.append(best.facts())
@@ -67,37 +68,27 @@ def discover(
 
 
 class _Batch(NamedTuple):
-    """Queries of one relation and direction."""
+    """Queries under one directed relation."""
 
-    relation_row: int
-    wants_tail: bool
-    given: NDArray[np.intp]
-    head_lacks: NDArray[np.floating]
-    """The chance that each entity, as a head, lacks an answer."""
-    tail_lacks: NDArray[np.floating]
+    relation: int
+    subjects: NDArray[np.intp]
 
 
-def _batches(gaps: Gaps, relation_rows: Iterable[int]) -> Iterator[_Batch]:
-    for row in relation_rows:
-        head_lacks, tail_lacks = gaps.of_tail_queries(row), gaps.of_head_queries(row)
-        for wants_tail, chances in ((True, head_lacks), (False, tail_lacks)):
-            worth_asking = np.flatnonzero(chances >= MIN_CHANCE)
-            for start in range(0, len(worth_asking), QUERIES_AT_ONCE):
-                yield _Batch(row, wants_tail, worth_asking[start : start + QUERIES_AT_ONCE], head_lacks, tail_lacks)
+def _batches(ranker: Ranker, relation_rows: Iterable[int]) -> Iterator[_Batch]:
+    for relation in (2 * row + direction for row in relation_rows for direction in (0, 1)):
+        worth_asking = np.flatnonzero(ranker.truth.chances_of_gaps(relation) >= MIN_CHANCE)
+        for start in range(0, len(worth_asking), QUERIES_AT_ONCE):
+            yield _Batch(relation, worth_asking[start : start + QUERIES_AT_ONCE])
 
 
-def _proposals(predictor: Predictor, k: int, batch: _Batch) -> tuple[int, pl.DataFrame]:
+def _proposals(ranker: Ranker, k: int, batch: _Batch) -> tuple[int, pl.DataFrame]:
     """The number of queries, and their candidate facts as row numbers."""
-    ranker, relation = predictor.ranker, 2 * batch.relation_row + (not batch.wants_tail)
-    questions = [Question(ranker.subject(row), relation, True) for row in batch.given.tolist()]
+    questions = [Question(ranker.subject(row), batch.relation, True) for row in batch.subjects.tolist()]
     answers = ranker.top(questions, [Selection(k)] * len(questions))
-    asked = np.repeat(batch.given, [len(answer.rows) for answer in answers])
-    found, _, predicted, _ = map(np.concatenate, zip(*answers, strict=True))
-    head, tail = (asked, found) if batch.wants_tail else (found, asked)
-    # A prediction assumes that its query lacks an answer, and a missing fact leaves a gap at both
-    # ends: asking who was born in a city must not propose someone who has a birthplace.
-    probability = predicted * np.minimum(batch.head_lacks[head], batch.tail_lacks[tail])
-    columns = [head, np.full(len(head), batch.relation_row), tail, probability]
+    asked = np.repeat(batch.subjects, [len(answer.rows) for answer in answers])
+    found, _, probability, _ = map(np.concatenate, zip(*answers, strict=True))
+    head, tail = (found, asked) if batch.relation % 2 else (asked, found)
+    columns = [head, np.full(len(head), batch.relation // 2), tail, probability]
     return len(questions), pl.DataFrame(dict(zip(_ROWS, columns, strict=True)), schema=_ROWS)
 
 

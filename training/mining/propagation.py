@@ -34,7 +34,8 @@ def _blur(edges: Adjacency, vectors: Floats, out: Floats) -> None:
 
 
 def _centred(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
+    lengths: Floats = np.linalg.norm(vectors, axis=1, keepdims=True)
+    unit = vectors / np.maximum(lengths, 1e-12, out=lengths)
     unit -= unit.mean(0)
     return unit
 
@@ -45,7 +46,7 @@ def propagated(edges: Adjacency, embeddings: Floats) -> UnitCodes:
     axes = torch.linalg.eigh(sample.T @ sample).eigenvectors[:, -WIDTH:]
     vectors = (torch.from_numpy(embeddings) @ axes).numpy()
     for _ in range(STEPS):
-        blurred = np.zeros_like(vectors)
-        _blur(edges, _centred(vectors), blurred)
-        vectors[:] = blurred
+        unit = _centred(vectors)
+        vectors.fill(0)
+        _blur(edges, unit, vectors)
     return unit_codes(quantise(_centred(vectors)))

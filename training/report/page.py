@@ -44,6 +44,6 @@ def render_report(summary: Summary) -> str:
         "Training loss": [(each.epoch, each.loss) for each in summary.epochs if math.isfinite(each.loss)],
         "Validation MRR": [(each.epoch, 100 * each.valid_mrr) for each in summary.epochs if each.valid_mrr is not None],
     }
-    bins = summary.calibration.bins if summary.calibration else []
+    bins = summary.evaluation.calibration.bins if summary.evaluation and summary.evaluation.calibration else []
     reliability = [(each.predicted, each.observed) for each in bins if each.count]
     return templates.get_template("page.html").render(dict(summary), curves=curves, reliability=reliability)

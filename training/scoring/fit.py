@@ -1,60 +1,94 @@
 """All that is fitted on held-out facts once the embeddings are learned: the re-ranker and the probabilities."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from mckgc.model.graph.rows import Rows
+from mckgc.model.graph.rows import Doubles, Rows
 from mckgc.model.ranking.pipeline import Ranker
-from mckgc.model.ranking.relations import embedding_mix
-from mckgc.model.scoring.calibration import Calibrations, uncalibrated
-from mckgc.model.scoring.reranker import Reranker
+from mckgc.model.scoring.calibration import uncalibrated
+from mckgc.model.scoring.stage import Stage
+from mckgc.training.data.inverse_relations import missing_twins
+from mckgc.training.data.triple_sets import union, without
+from mckgc.training.examples import Example, all_kinds, answered
+from mckgc.training.log import Log
 from mckgc.training.scoring.calibration import calibrate_embedding, calibrate_relations, calibrate_reranked
-from mckgc.training.scoring.reranker import FEWEST_GROUPS, Groups, collect_groups, fit_reranker
+from mckgc.training.scoring.classifier import Source, fit_classifier
+from mckgc.training.scoring.reranker import FEWEST_GROUPS, Groups, collect_groups, fit_reranker, gain
 
-# Bounds the memory of one model's shortlists, at about 20 kB for each of a fact's two queries.
-MOST_FACTS = 16_000
+# Bounds the memory of one model's shortlists, at about 20 kB each.
+MOST_QUERIES = 32_000
+# The questions with an answer that the classifiers take from all models together, and as many without.
+CLASSIFIER_QUERIES = 15_000
 LEAST_GAIN = 0.002
 
 
-class SecondStage(NamedTuple):
-    reranker: Reranker | None
-    calibrations: Calibrations
-    notes: list[str]
+class HeldOut(NamedTuple):
+    """A model, and true facts that it has not learned."""
+
+    ranker: Ranker
+    facts: Rows
 
 
-def unfitted() -> Calibrations:
-    return Calibrations(uncalibrated(), uncalibrated(), uncalibrated(), uncalibrated(), embedding_mix())
+def fit_ranking(
+    sources: Sequence[tuple[Ranker, Sequence[Example]]], inverses: Rows, rerank: bool, seed: int
+) -> tuple[Stage, str]:
+    """A stage without its classifiers, and what became of its re-ranker.
+
+    The first source is the real model, which alone calibrates and decides. The others hold out more of the graph, so
+    their queries have more answers, and their embeddings are weaker.
+    """
+    ranker, examples = sources[0]
+    stage = Stage(None, calibrate_embedding(ranker, examples), uncalibrated())
+    if not rerank:
+        return stage, "is turned off"
+    if len(examples) < FEWEST_GROUPS:
+        return stage, f"is left out: {len(examples)} held-out queries are too few to fit it"
+    own, *more = (collect_groups(*source, inverses) for source in sources)
+    pooled = Groups(*map(np.concatenate, zip(own, *more, strict=True)))
+    del more
+    reranker, scores = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device)
+    points = gain(own, scores := scores[: len(examples)])
+    change = f"it changes MRR on the validation queries by {100 * points:+.1f} points"
+    if points < LEAST_GAIN or not np.isfinite(scores).all():
+        return stage, f"is left out: {change}"
+    calibration = calibrate_reranked(ranker, examples, own, scores)
+    return stage._replace(reranker=reranker, reranked_calibration=calibration), f"is on: {change}"
 
 
-def _thinned(facts: Rows) -> Rows:
-    return facts[:: -(-len(facts) // MOST_FACTS)]
+def with_classifiers(stage: Stage, sources: Sequence[Source], seed: int) -> Stage:
+    """The sources' rankers must be using `stage`."""
+    reranked = fit_classifier(sources, True, seed) if stage.reranker else None
+    return stage._replace(embedding_classifier=fit_classifier(sources, False, seed), reranked_classifier=reranked)
+
+
+def _held_out_odds(source: HeldOut, inverses: Rows) -> Doubles:
+    """Facts are held out at one rate, but a relation with twins may lose them in pairs or one at a time."""
+    model = source.ranker.model
+    untold = without(source.facts, missing_twins(model.triples, inverses))
+    held, kept = (np.bincount(each[:, 1], minlength=len(model.relations)) for each in (untold, model.triples))
+    own = ((held + 1) / (kept + 1)).repeat(2)
+    return np.where(source.ranker.truth.counts.twin_role < 0, len(source.facts) / len(model.triples), own)
 
 
 def fit_second_stage(
-    ranker: Ranker, held_out: Rows, folds: Iterable[tuple[Ranker, Rows]], inverses: Rows, rerank: bool, seed: int
-) -> SecondStage:
-    """`ranker`'s model must not have learned `held_out`, nor a fold's model the facts beside it."""
-    if not len(held_out):
-        note = "No facts could be held out: there is no second stage, and probabilities are rough guesses."
-        return SecondStage(None, unfitted(), [note])
-    held_out = _thinned(held_out)
-    calibrations = Calibrations(
-        calibrate_embedding(ranker, held_out), uncalibrated(), *calibrate_relations(ranker, held_out)
-    )
-    if not rerank:
-        return SecondStage(None, calibrations, [])
-    groups = collect_groups(ranker, held_out, inverses)
-    if len(groups.subjects) < FEWEST_GROUPS:
-        note = f"The second stage is left out: {len(groups.subjects)} held-out queries are too few to fit it."
-        return SecondStage(None, calibrations, [note])
-    more = (collect_groups(other, _thinned(facts), inverses) for other, facts in folds)
-    pooled = Groups(*map(np.concatenate, zip(groups, *more, strict=True)))
-    reranker, scores, gain = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device)
-    change = f"it changes MRR on held-out queries by {100 * gain:+.1f} points"
-    if gain < LEAST_GAIN or not np.isfinite(scores).all():
-        return SecondStage(None, calibrations, [f"The second stage is left out: {change}."])
-    # The folds hold out more of the graph, so their queries have more answers, which would inflate probabilities.
-    calibrations = calibrations._replace(reranked=calibrate_reranked(ranker, groups, scores[: len(groups.subjects)]))
-    return SecondStage(reranker, calibrations, [f"The second stage is on: {change}."])
+    real: HeldOut, implied: Rows, folds: Sequence[HeldOut], inverses: Rows, rerank: bool, seed: int, log: Log
+) -> None:
+    """Leaves `real.ranker` using the fitted stage. `implied` facts are true, but were never in the graph."""
+    if not len(real.facts):
+        log.note("No facts could be held out: there is no second stage, and probabilities are rough guesses.")
+        return
+    ranker, facts = real.ranker, union(real.facts, implied)
+    queries = [(each.ranker, answered(*each, MOST_QUERIES)) for each in (HeldOut(ranker, facts), *folds)]
+    stage, outcome = fit_ranking(queries, inverses, rerank, seed)
+    if rerank:
+        log.note(f"The second stage {outcome}.")
+    sources, rng = [], np.random.default_rng(seed)
+    for each in (real, *folds):
+        each.ranker.use(replace(each.ranker.model, stage=stage))
+        examples = all_kinds(*each, CLASSIFIER_QUERIES // (1 + len(folds)), rng)
+        sources.append(Source(each.ranker, examples, _held_out_odds(each, inverses)))
+    stage = with_classifiers(stage, sources, seed)
+    ranker.use(replace(ranker.model, stage=stage, relation_calibrations=calibrate_relations(ranker, facts)))

@@ -1,5 +1,7 @@
 """Fitting the re-ranker on held-out facts, against a model that never saw them."""
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +17,7 @@ from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.scoring.reranker import Reranker
 from mckgc.model.system.hardware import fast_dtype
 from mckgc.training.data.inverse_relations import missing_twins
-from mckgc.training.data.triple_sets import without
-from mckgc.training.evaluation import distinct_queries
+from mckgc.training.examples import Example, in_batches
 from mckgc.training.threads import in_threads
 
 FEATURES = len(COLUMNS)
@@ -42,17 +43,17 @@ TWIN_DISCOUNT = 2.0
 
 
 class Groups(NamedTuple):
-    """One shortlist for each distinct held-out query, padded to one length."""
+    """One shortlist for each example, padded to one length."""
 
-    subjects: Rows
     relations: Rows
     features: NDArray[np.float16]
     """(groups, length, FEATURES)"""
-    lengths: Rows
     right: NDArray[np.bool_]
     """(groups, length)"""
     missing_twin: NDArray[np.bool_]
     """(groups, length): missing twins of the model's facts that are not among the right."""
+    fits: NDArray[np.bool_]
+    """(groups, length): the candidates that can be answers. The others sink whatever they score, so teach nothing."""
     missed: Rows
     """How many of each query's held-out answers are not on its shortlist."""
 
@@ -61,38 +62,24 @@ class FittedReranker(NamedTuple):
     reranker: Reranker
     scores: Floats
     """(groups, length), each from the network that was not fitted on that group."""
-    gain: float
-    """In MRR over the embedding's order, by those scores."""
 
 
-def collect_groups(ranker: Ranker, held_out: Rows, inverses: Rows) -> Groups:
+def collect_groups(ranker: Ranker, examples: Sequence[Example], inverses: Rows) -> Groups:
     """Nothing but the model shapes a shortlist; the held-out facts only label it."""
-    most, longest = 2 * len(held_out), ranker.depth + BY_RULES
-    features = np.zeros((most, longest, FEATURES), np.float16)
-    right, missing_twin = np.zeros((2, most, longest), np.bool_)
-    twins = build_adjacency(without(missing_twins(ranker.model.triples, inverses), held_out), len(ranker.embeddings))
-    asked: list[tuple[int, int]] = []
-    lengths, missed = [], []
-    batches = distinct_queries(ranker, held_out, True)
-    for questions, labels, shortlists in in_threads(lambda batch: (*batch, ranker.shortlists(batch[0])), batches):
-        for question, own, (rows, values) in zip(questions, labels, shortlists, strict=True):
-            features[len(asked), : len(rows)], right[len(asked), : len(rows)] = values, are_in(rows, own)
-            missing_twin[len(asked), : len(rows)] = are_in(
-                rows, answers(twins, question.subject.row, question.relation)
-            )
-            lengths.append(len(rows))
-            missed.append(len(own) - right[len(asked)].sum())
-            asked.append((question.subject.row, question.relation))
-    subjects, relations = np.array(asked, np.int32).T
-    return Groups(
-        subjects,
-        relations,
-        features[: len(asked)],
-        np.array(lengths, np.int32),
-        right[: len(asked)],
-        missing_twin[: len(asked)],
-        np.array(missed, np.int32),
-    )
+    shape = len(examples), ranker.depth + BY_RULES
+    features = np.zeros((*shape, FEATURES), np.float16)
+    right, missing_twin, fits = np.zeros((3, *shape), np.bool_)
+    twins = build_adjacency(missing_twins(ranker.model.triples, inverses), len(ranker.embeddings))
+    shortlists = chain.from_iterable(in_threads(lambda batch: ranker.shortlists(batch[0]), in_batches(examples, True)))
+    for at, ((question, own, _), (rows, values)) in enumerate(zip(examples, shortlists, strict=True)):
+        listed = at, slice(len(rows))
+        features[listed], fits[listed] = values, ranker.truth.fits(question, rows)
+        right[listed] = are_in(rows, own) & fits[listed]
+        if question.subject.row >= 0:
+            missing_twin[listed] = are_in(rows, answers(twins, question.subject.row, question.relation))
+    relations = np.array([each.question.relation for each in examples], np.int32)
+    missed = np.array([len(each.answers) for each in examples], np.int32) - right.sum(1, np.int32)
+    return Groups(relations, features, right, missing_twin & ~right, fits, missed)
 
 
 class _Ensemble(nn.Module):
@@ -153,9 +140,14 @@ class _Ensemble(nn.Module):
 def _mrr(scores: Floats, groups: Groups) -> float:
     """Filtered, and counting an answer that is off the list as zero."""
     group, place = np.nonzero(groups.right)
-    wrong = ~groups.right & ~groups.missing_twin & (np.arange(scores.shape[1]) < groups.lengths[:, None])
+    wrong = ~groups.right & ~groups.missing_twin & groups.fits
     ranks = 1 + ((scores[group] >= scores[group, place, None]) & wrong[group]).sum(1)
     return float((1 / ranks).sum() / (len(group) + groups.missed.sum()))
+
+
+def gain(groups: Groups, scores: Floats) -> float:
+    """In MRR, over the embedding's order, which a shortlist starts in."""
+    return _mrr(scores, groups) - _mrr(-np.indices(scores.shape, np.float32)[1], groups)
 
 
 def _loss(scores: Tensor, counts: Tensor) -> Tensor:
@@ -172,8 +164,7 @@ def _loss(scores: Tensor, counts: Tensor) -> Tensor:
 def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device) -> FittedReranker:
     """Each network leaves out one fold of the queries, which then measures it and calibrates the whole."""
     generator = torch.Generator().manual_seed(seed)
-    real = torch.arange(groups.right.shape[1]) < torch.from_numpy(groups.lengths)[:, None]
-    raw = torch.from_numpy(groups.features)
+    real, raw = torch.from_numpy(groups.fits), torch.from_numpy(groups.features)
     spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
     # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
     spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
@@ -227,7 +218,4 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
         for batch in unseen.to(device).split(BATCH, 1):
             for rows, scores in zip(batch, scored(batch), strict=True):
                 held_out[rows] = scores
-    out_of_fold = held_out.cpu().numpy()
-    # A shortlist starts in the embedding's order.
-    gain = _mrr(out_of_fold, groups) - _mrr(-np.indices(out_of_fold.shape, np.float32)[1], groups)
-    return FittedReranker(model.cpu().averaged(mean, spread), out_of_fold, gain)
+    return FittedReranker(model.cpu().averaged(mean, spread), held_out.cpu().numpy())

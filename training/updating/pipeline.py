@@ -69,7 +69,7 @@ def update(
     dropped, triples = model.triples[among(model.triples, removed)], union(kept, added)
     if not len(triples):
         raise DataError("the update would leave the graph without facts")
-    ridge_limit = MOST_UPDATED_ENTITIES if model.reranker and model.mined.kernel_ridge.code.size else 0
+    ridge_limit = MOST_UPDATED_ENTITIES if model.stage.reranker and model.mined.kernel_ridge.code.size else 0
     if 0 < ridge_limit < len(entities):
         raise DataError(
             f"the second stage was fitted on a small graph, and does not hold past {ridge_limit:,} entities; "
@@ -93,12 +93,15 @@ def update(
     rules_hold = (
         same_schema and stale <= RULES_HOLD_UNTIL * len(triples) and np.isin(added[:, 1], model.triples[:, 1]).all()
     )
-    assembler = Assembler(entities, relations, modalities, side, settings.seed, device)
+    missing_share = settings.missing_share if "missing_share" in overrides else model.missing_share
+    assembler = Assembler(entities, relations, modalities, side, missing_share, settings.seed, device)
     updated = replace(
         assembler.model(weights, triples, model.mined.rules if rules_hold else None, ridge_limit),
         removed=union(without(model.removed, given), removed),
-        reranker=model.reranker and model.reranker.with_relations(len(relations)),
-        calibrations=model.calibrations,
+        stage=model.stage.with_relations(len(relations)),
+        inductive=model.inductive and model.inductive.with_relations(len(relations)),
+        relation_calibrations=model.relation_calibrations,
+        calibrated_by_kind=model.calibrated_by_kind,
     )
     log.note(
         f"Updated from model {version}: {len(added):,} facts added and {len(dropped):,} removed, "

@@ -27,11 +27,24 @@ def copy(bundle, tmp_path):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_bundle_of_each_format_version_answers_as_it_did(version):
     expected = json.loads((FORMATS / f"{version}.json").read_text())
-    found = Predictor.load(FORMATS / str(version)).predict_tail(**expected["query"])
+    # Until format 3, every probability assumed that an answer was missing.
+    query = expected["query"] | {"assume_missing": version < 3}
+    [found] = Predictor.load(FORMATS / str(version)).predict_batch([query]).results
     assert [p.id for p in found] == [p["id"] for p in expected["predictions"]]
     assert [p.probability for p in found] == pytest.approx(
         [p["probability"] for p in expected["predictions"]], abs=1e-3
     )
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("rerank", [True, False])
+def test_a_bundle_of_each_format_version_doubts_complete_and_senseless_questions(version, rerank):
+    predictor = Predictor.load(FORMATS / str(version))
+    ids, born_in = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.row("born_in")
+    for head, _, tail in predictor.triples[predictor.triples[:, 1] == born_in][:20]:
+        for subject in (ids[head], ids[tail]):
+            [best] = predictor.predict_tail(subject, "born_in", k=1, rerank=rerank)
+            assert best.probability < 0.01
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -88,7 +101,9 @@ def test_a_full_disk_leaves_the_old_bundle_whole(copy, other_bundle):
     assert [path.name for path in copy.parent.iterdir()] == ["copy"]
 
 
-@pytest.mark.parametrize("part", ["structure", "network.relation", "reranker.direct_weight", "calibrations.reranked"])
+@pytest.mark.parametrize(
+    "part", ["structure", "network.relation", "stage.reranker.direct_weight", "stage.reranked_classifier.bias"]
+)
 def test_a_model_with_nan_is_an_error_and_never_a_ranking(bundle, copy, part):
     model, _, summary = bundles.read_bundle(bundle)
     attrgetter(part)(model)[0] = np.nan
@@ -111,13 +126,13 @@ def rewrite_features(folder, change):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bundles, "COLUMNS", change(bundles.COLUMNS))
         patch.setattr(reranker, "COLUMNS", bundles.COLUMNS)
-        model = replace(model, reranker=model.reranker.from_columns(COLUMNS))
-        bundles.write_bundle(folder, model, json.dumps(summary), "")
+        stage = model.stage._replace(reranker=model.stage.reranker.from_columns(COLUMNS), reranked_classifier=None)
+        bundles.write_bundle(folder, replace(model, stage=stage), json.dumps(summary), "")
 
 
 def test_features_are_matched_by_name_and_a_later_one_gets_no_weight(bundle, copy):
     rewrite_features(copy, lambda names: names[:0:-1])
-    before, after = (bundles.read_bundle(each).model.reranker for each in (bundle, copy))
+    before, after = (bundles.read_bundle(each).model.stage.reranker for each in (bundle, copy))
     before.input_weight[0] = before.direct_weight[0] = before.relation_weight[:, 0] = 0
     np.testing.assert_equal(after, before)
 

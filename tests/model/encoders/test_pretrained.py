@@ -51,6 +51,13 @@ def test_batched_text_agrees_with_one_float32_pass_a_text(text_encoder):
     assert text_encoder.encode([]).shape == (0, 384)
 
 
+def test_a_whole_text_is_read_past_the_first_window(text_encoder):
+    assert text_encoder.encode_whole(TEXTS[0]) == pytest.approx(text_encoder.encode(TEXTS[:1]), abs=1e-5)
+    clues, filler = ["It is a tiger.", "It is a bicycle."], "Nothing much is said of it here. " * 20
+    whole = np.vstack([text_encoder.encode_whole(filler + clue) for clue in clues])
+    assert ((whole[0] - whole[1]) @ text_encoder.encode(clues).T * [1, -1] > 0).all()
+
+
 def test_a_hub_model_is_pinned_to_its_commit(text_encoder):
     assert len(text_encoder.ref.revision) == 40
     assert pin(text_encoder.ref) == text_encoder.ref

@@ -3,7 +3,6 @@ import pytest
 
 from mckgc.model.errors import MckgcError
 from mckgc.training.bulk.discover import MIN_CHANCE, discover
-from mckgc.training.bulk.gaps import Gaps
 
 
 def discovered(predictor, tmp_path, **options):
@@ -17,19 +16,16 @@ def discovered(predictor, tmp_path, **options):
 def every_proposal(predictor):
     """The slow way: one query at a time, and everything kept."""
     ids, relations = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.ids
-    gaps = Gaps(predictor.triples, len(ids), len(relations))
     best = {}
     for row, relation in enumerate(relations):
-        head_lacks = dict(zip(ids, gaps.of_tail_queries(row), strict=True))
-        tail_lacks = dict(zip(ids, gaps.of_head_queries(row), strict=True))
+        of_heads, of_tails = (predictor.ranker.truth.chances_of_gaps(2 * row + direction) for direction in (0, 1))
         proposals = []
-        for given in ids:
-            if head_lacks[given] >= MIN_CHANCE:
+        for given, as_head, as_tail in zip(ids, of_heads, of_tails, strict=True):
+            if as_head >= MIN_CHANCE:
                 proposals += [(given, it.id, it.probability) for it in predictor.predict_tail(given, relation, k=3)]
-            if tail_lacks[given] >= MIN_CHANCE:
+            if as_tail >= MIN_CHANCE:
                 proposals += [(it.id, given, it.probability) for it in predictor.predict_head(relation, given, k=3)]
-        for head, tail, predicted in proposals:
-            probability = predicted * min(head_lacks[head], tail_lacks[tail])
+        for head, tail, probability in proposals:
             best[head, relation, tail] = max(probability, best.get((head, relation, tail), 0))
     return best
 
@@ -49,7 +45,7 @@ def test_it_lists_no_known_fact_and_no_second_answer_where_one_is_the_rule(predi
     rows = [(ids[head], relations[relation], ids[tail]) for head, relation, tail in predictor.triples]
     known = pl.DataFrame(rows, ["head", "relation", "tail"], orient="row")
     answered = known.filter(pl.col("head").is_unique().all().over("relation"))
-    table = discovered(predictor, tmp_path)
+    table = discovered(predictor, tmp_path, min_probability=0.05)
     assert len(table.join(answered, on="relation", how="semi")) > 0
     assert table.join(known, on=known.columns).is_empty()
     assert table.join(answered, on=["head", "relation"]).is_empty()

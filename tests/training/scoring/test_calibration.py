@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from mckgc.model.scoring.calibration import describe_query, log_odds, probabilities
-from mckgc.training.scoring.calibration import Example, calibration_error, fit_calibration
+from mckgc.training.reliability import calibration_error
+from mckgc.training.scoring.calibration import Labelled, fit_calibration
 
 
 def examples(rng, count):
@@ -11,7 +12,7 @@ def examples(rng, count):
         scores = -np.sort(-3 * rng.normal(size=10)).astype(np.float32)
         chances = np.exp(scores / 2) / np.exp(scores / 2).sum()
         described = describe_query(scores, 0, 1, np.zeros(6, np.float32))
-        yield Example(scores, rng.random(10) < 0.7 * chances, *described)
+        yield Labelled(scores, rng.random(10) < 0.7 * chances, *described)
 
 
 def test_fitted_probabilities_hold_on_other_queries():

@@ -4,7 +4,7 @@ import torch
 
 from mckgc.model.evidence.features.gather import COLUMNS
 from mckgc.model.scoring.reranker import Scorer
-from mckgc.training.scoring.reranker import NETWORKS, Groups, _Ensemble, fit_reranker
+from mckgc.training.scoring.reranker import NETWORKS, Groups, _Ensemble, fit_reranker, gain
 
 LONGEST, FEATURES, GAP = 60, len(COLUMNS), COLUMNS.index("score_below_best")
 
@@ -28,9 +28,9 @@ def test_the_gain_is_measured_on_queries_that_were_not_fitted(informative):
     right = np.arange(LONGEST) == rng.geometric(0.3, (count, 1)) - 1
     features[:, :, -1] += 4 * right * informative
     zeros = np.zeros(count, np.int32)
-    groups = Groups(zeros, zeros, features, zeros + LONGEST, right, np.zeros_like(right), zeros)
-    gain = fit_reranker(groups, 1, 0, torch.device("cpu")).gain
-    assert gain > 0.3 if informative else gain < 0.01
+    groups = Groups(zeros, features, right, np.zeros_like(right), np.ones_like(right), zeros)
+    gained = gain(groups, fit_reranker(groups, 1, 0, torch.device("cpu")).scores)
+    assert gained > 0.3 if informative else gained < 0.01
 
 
 def test_a_twin_that_is_seldom_held_out_still_comes_first():
@@ -43,7 +43,7 @@ def test_a_twin_that_is_seldom_held_out_still_comes_first():
     zeros = np.zeros(count, np.int32)
 
     def first(missing_twin):
-        groups = Groups(zeros, zeros, features, zeros + LONGEST, right, missing_twin, zeros)
+        groups = Groups(zeros, features, right, missing_twin, np.ones_like(right), zeros)
         return set(fit_reranker(groups, 1, 0, torch.device("cpu")).scores.argmax(1).tolist())
 
     assert first(np.zeros_like(right)) == {0}

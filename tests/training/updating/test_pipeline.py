@@ -6,14 +6,14 @@ from graphs import write_rows
 from mckgc.model import Predictor
 from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import DataError, SettingsError
-from mckgc.model.ranking.pipeline import Question
+from mckgc.model.ranking.questions import Question
 from mckgc.training import evaluate, train, update
 from mckgc.training.mining.links import side_evidence
 
 
-def question(predictor, head, relation, rerank=True):
+def order(predictor, head, relation, rerank=True):
     subject = predictor.ranker.subject(predictor.vocabulary.entities.row(head))
-    return Question(subject, 2 * predictor.vocabulary.relations.row(relation), rerank)
+    return predictor.ranker.rank([Question(subject, 2 * predictor.vocabulary.relations.row(relation), rerank)])[0].order
 
 
 @pytest.fixture
@@ -79,12 +79,10 @@ def test_a_removed_fact_leaves_its_querys_probability_to_the_others(predictor, u
     known = predictor.predict_head("citizen_of", "country2", k=5, exclude_known=False)
     without = Predictor.load(updated(None, remove=[(p.id, "citizen_of", "country2") for p in known]))
     for prediction in known:
-        found = without.predict_tail(prediction.id, "citizen_of", rerank=False)
-        order = without.ranker.orders([question(without, prediction.id, "citizen_of")])[0]
-        assert without.vocabulary.entities.row("country2") not in order.shortlist
-        assert np.logaddexp.reduce([p.score for p in found]) == pytest.approx(
-            without.ranker.orders([question(without, prediction.id, "citizen_of", False)])[0].normaliser, abs=1e-4
-        )
+        found = without.predict_tail(prediction.id, "citizen_of", k=5, rerank=False)
+        assert without.vocabulary.entities.row("country2") not in order(without, prediction.id, "citizen_of").shortlist
+        normaliser = order(without, prediction.id, "citizen_of", False).calibrated.normaliser
+        assert np.logaddexp.reduce([p.score for p in found]) == pytest.approx(normaliser, abs=1e-4)
 
 
 def test_an_update_keeps_the_links_that_finding_them_afresh_would_give(predictor, updated):

@@ -13,7 +13,7 @@ from mckgc.model.evidence.features.rarity import degree_rarity
 from mckgc.model.evidence.rules import walk
 from mckgc.model.evidence.words import name_words, split_words
 from mckgc.model.graph.rows import both_directions
-from mckgc.model.ranking.pipeline import Question
+from mckgc.model.ranking.questions import Question
 from mckgc.training.mining.kernel_ridge import RIDGE
 
 

@@ -1,0 +1,110 @@
+"""What the graph's counts say of a question's candidates: which are of the right kind, and how likely each is true."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mckgc.model.evidence.arrays import STATISTICS, EntityArrays, GraphEvidence
+from mckgc.model.evidence.links import Link
+from mckgc.model.graph.adjacency import answers
+from mckgc.model.graph.roles import RoleCounts, all_gaps, can_have, gap
+from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
+from mckgc.model.index.search import NO_ROWS
+from mckgc.model.ranking.questions import Question, Subject
+from mckgc.model.scoring.classifier import LEAST_GAP, Classifier, Facts, chances, missing_odds
+
+MASKS_KEPT = 64
+# In log-odds, over the best candidate that is not a missing twin.
+TWIN_LEAD = np.float32(2)
+NO_EVIDENCE = np.empty((0, 0), np.float32)
+_UNFITTED = Classifier(NO_EVIDENCE, NO_EVIDENCE, np.empty(0, np.float32))
+_SEVERAL, _LOOPS = STATISTICS.index("several"), STATISTICS.index("loops")
+
+
+class Truth:
+    def __init__(self, graph: GraphEvidence, counts: RoleCounts, missing_share: float) -> None:
+        self._graph, self.counts = graph, counts
+        self.odds = missing_odds(counts, missing_share)
+        # A new entity lacks all that it was not given, so its gaps need no odds.
+        self._new_odds = np.stack([np.ones(len(self.odds)), self.odds[:, 1]], 1)
+        self._odds_of_missing = missing_share / (1 - missing_share)
+        self.loops: list[bool] = (graph.profile.statistics[:, _LOOPS] > 0).tolist()
+        self.answer_kinds = lru_cache(MASKS_KEPT)(self._answer_kinds)
+
+    def _answer_kinds(self, relation: int) -> NDArray[np.bool_] | None:
+        """A mask of the entities that are of the right kind to be an answer; None if all are."""
+        mask = can_have(self.counts, np.arange(len(self._graph.embeddings), dtype=np.int32), relation ^ 1)
+        return None if mask.all() else mask
+
+    def unfit(self, question: Question) -> Rows:
+        """All the rows that `fits` would refuse, in no order. The subject may be there twice."""
+        kinds, row = self.answer_kinds(question.relation), question.subject.row
+        itself = np.array([row] * (row >= 0 and not self.loops[question.relation]), np.int32)
+        return itself if kinds is None else np.append(np.flatnonzero(~kinds).astype(np.int32), itself)
+
+    def fits(self, question: Question, rows: Rows) -> NDArray[np.bool_]:
+        """Whether each can be an answer: of the right kind, and not the subject unless the relation has loops."""
+        fits = can_have(self.counts, rows, question.relation ^ 1)
+        return fits if self.loops[question.relation] else fits & (rows != question.subject.row)
+
+    def with_twins_first(self, question: Question, rows: Rows, scores: Floats) -> Floats:
+        """A re-ranker cannot learn this from a graph that lacks no twin, nor for a fact that `update` just added."""
+        subject, relation, _ = question
+        if (role := self.counts.twin_role[relation]) < 0:
+            return scores
+        twins = are_in(rows, answers(subject.arrays.edges, subject.own_row, role))
+        lead = scores[~twins].max(initial=0) + TWIN_LEAD
+        return np.where(twins, np.logaddexp(scores, lead), scores)
+
+    def new_gaps(self, arrays: EntityArrays) -> Doubles:
+        """(3, roles) for a new entity: its chance of lacking an answer, the same by its links alone, and the most
+        that one of its facts suggests. Without facts, all three go by the entities that it is linked to as alike.
+        """
+        own, graph, roles = arrays.edges, self._graph.entities.edges, len(self.odds)
+        alike = own.targets[own.first_target[own.relation.searchsorted(roles + 2 * Link.NAMED_LIKE)] :]
+        theirs = [graph.relation[graph.first_group[row] : graph.first_group[row + 1]] for row in alike.tolist()]
+        having = np.bincount(np.concatenate([NO_ROWS, *theirs]), minlength=roles)[:roles]
+        by_links = (having + self.counts.gap_by_count[:, 0].clip(0, 1)) / (len(alike) + 1)
+        given = own.relation[own.relation < roles]
+        traits = self.counts.trait_of_role[given]
+        by_facts = self.counts.coverage[:, traits[traits >= 0]] if (traits >= 0).any() else by_links[:, None]
+        gaps = np.stack([by_facts.mean(1), by_links, by_facts.max(1)])
+        gaps[:, given] = self._graph.profile.statistics[given, _SEVERAL]
+        return gaps
+
+    def gaps(self, subject: Subject, relation: int, known: int) -> tuple[float, float, float]:
+        if subject.gaps is None:
+            return gap(self.counts, subject.row, relation, known)
+        first, second, third = subject.gaps[:, relation].tolist()
+        return first, second, third
+
+    def applies(self, question: Question) -> bool:
+        """Whether entities like the subject have the relation at all."""
+        subject, relation, _ = question
+        known = len(answers(subject.arrays.edges, subject.own_row, relation))
+        if subject.row < 0:
+            return known > 0 or self.gaps(subject, relation, 0)[0] > LEAST_GAP
+        return known > 0 or bool(can_have(self.counts, np.array([subject.row], np.int32), relation)[0])
+
+    def chance_of_gap(self, subject: Subject, relation: int) -> float:
+        """That the query lacks an answer, going by counts alone."""
+        known = len(answers(subject.arrays.edges, subject.own_row, relation))
+        return min(1, self.gaps(subject, relation, known)[0] * (self._odds_of_missing if subject.row >= 0 else 1))
+
+    def chances_of_gaps(self, relation: int) -> Doubles:
+        """`chance_of_gap` for every entity of the graph."""
+        return np.minimum(1, all_gaps(self.counts, self._graph.entities.edges, relation) * self._odds_of_missing)
+
+    def facts(
+        self, question: Question, known: Rows, vector: Floats, reverse: Floats, rows: Rows, odds: Doubles
+    ) -> Facts:
+        (subject, relation, _), own = question, question.subject.arrays
+        gaps, degree = self.gaps(subject, relation, len(known)), int(own.degree[subject.own_row])
+        return Facts(own.edges, subject.own_row, degree, relation, gaps, vector, reverse, rows, odds)
+
+    def chances(
+        self, classifier: Classifier | None, facts: Facts, is_new: bool, evidence: Floats = NO_EVIDENCE
+    ) -> Doubles:
+        odds = (self._new_odds if is_new else self.odds)[facts.relation]
+        return chances(classifier or _UNFITTED, self._graph, self.counts, facts, evidence, odds)
