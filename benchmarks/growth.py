@@ -26,6 +26,7 @@ from mckgc.model import Predictor
 from mckgc.training import evaluate, train
 from mckgc.training.data.graph import Graph, translate
 from mckgc.training.reading import read_graph
+from mckgc.training.reliability import calibration_error
 
 HELD_OUT_SHARE = 0.05
 GIVEN_FACTS = 3
@@ -59,7 +60,7 @@ def reciprocal_ranks(order: list[str], targets: set[str], true: set[str]) -> lis
     return list(ranks.values())
 
 
-def new_entities(graph: Graph, work: Path) -> None:
+def new_entities(graph: Graph, work: Path, retrain: bool) -> None:
     """Each new entity shows three facts, and is asked for the rest. The retrained model learns the three too."""
     new, facts = draw(graph.entities["id"]), facts_of(graph, "train")
     own: dict[str, list[int]] = defaultdict(list)
@@ -70,7 +71,7 @@ def new_entities(graph: Graph, work: Path) -> None:
     old = [number for number, (head, _, tail) in enumerate(facts) if head not in new and tail not in new]
     shown = [number for numbers in own.values() for number in numbers[:GIVEN_FACTS]]
     before = model_of(graph, graph.train, new, work / "without-entities")
-    retrained = model_of(graph, graph.train[sorted(old + shown)], set(), work / "retrained")
+    retrained = model_of(graph, graph.train[sorted(old + shown)], set(), work / "retrained") if retrain else None
     true = by_query(facts + facts_of(graph, "valid") + facts_of(graph, "test"))
     frequent: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for ((slot, _), (_, relation)), answers in by_query([facts[number] for number in old]).items():
@@ -79,32 +80,37 @@ def new_entities(graph: Graph, work: Path) -> None:
     def described(fact: Fact, entity: str) -> dict[str, str]:
         return {"relation": fact[1]} | ({"tail": fact[2]} if fact[0] == entity else {"head": fact[0]})
 
-    ranks, seconds = defaultdict(list), defaultdict(list)
+    ranks, seconds, firsts = defaultdict(list), defaultdict(list), defaultdict(list)
     for entity, label, text in graph.entities.filter(pl.col("id").is_in(own))["id", "label", "text"].iter_rows():
-        words, given = (
-            {"label": label, "text": text},
-            [described(facts[n], entity) for n in own[entity][:GIVEN_FACTS]],
-        )
+        words, given = {"label": label, "text": text}, [described(facts[n], entity) for n in own[entity][:GIVEN_FACTS]]
         cases = {
             "Text": (before, words, {}),
             "Three facts": (before, {"facts": given}, {}),
             "Text and three facts": (before, words | {"facts": given}, {}),
-            "Retrained with the text and the three facts": (retrained, entity, {"exclude": sorted(new)}),
         }
+        if retrained:
+            cases["Retrained with the text and the three facts"] = retrained, entity, {"exclude": sorted(new)}
         for query, targets in by_query([facts[number] for number in own[entity][GIVEN_FACTS:]]).items():
             (slot, subject), (_, relation) = query
             if subject == entity:
                 order = [answer for answer, _ in frequent[slot, relation].most_common(1000)]
                 ranks["The relation's most frequent answers"] += reciprocal_ranks(order, targets, true[query])
                 for case, (predictor, end, options) in cases.items():
-                    started = time.perf_counter()
-                    [found] = predictor.predict_batch([{slot: end, "relation": relation, "k": 200, **options}]).results
+                    asked, started = {slot: end, "relation": relation, **options}, time.perf_counter()
+                    [found] = predictor.predict_batch([asked | {"k": 200}]).results
                     seconds[case].append(time.perf_counter() - started)
                     ranks[case] += reciprocal_ranks([p.id for p in found], targets, true[query])
-    print("| A new entity | MRR | Queries | Median ms, k = 200 |\n|---|---|---|---|")
+                    [[assumed]] = predictor.predict_batch([asked | {"k": 1, "assume_missing": True}]).results
+                    firsts[case].append((assumed.probability, found[0].probability, found[0].id in true[query]))
+    print("| A new entity | MRR | Queries | Median ms, k = 200 | ECE at 1: `assume_missing`, default |")
+    print("|---" * 5 + "|")
     for case, each in ranks.items():
-        median = f"{1e3 * np.median(seconds[case]):.1f}" if case in seconds else ""
-        print(f"| {case} | {100 * np.mean(each):.1f} | {len(each):,} | {median} |")
+        median = errors = ""
+        if case in seconds:
+            *chances, right = np.array(firsts[case]).T
+            median = f"{1e3 * np.median(seconds[case]):.1f}"
+            errors = ", ".join(f"{calibration_error(own, right > 0)[0]:.3f}" for own in chances)
+        print(f"| {case} | {100 * np.mean(each):.1f} | {len(each):,} | {median} | {errors} |")
 
 
 def pictures(graph: Graph, work: Path, relation: str) -> None:
@@ -146,10 +152,11 @@ def main() -> None:
     parser.add_argument("graph", type=Path)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--relation", help="for pictures: the relation to ask about")
+    parser.add_argument("--retrain", action="store_true", help="for entities: compare with training again")
     options = parser.parse_args()
     graph = read_graph(options.graph)
     if options.case == "entities":
-        new_entities(graph, options.work)
+        new_entities(graph, options.work, options.retrain)
     elif options.case == "pictures":
         pictures(graph, options.work, options.relation)
     else:
