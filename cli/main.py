@@ -15,6 +15,7 @@ from mckgc.model.system.version import VERSION
 # and it imports torch inside `run`, so that help and mistakes in the flags are answered at once.
 COMMANDS = {
     "demo": "Train on the bundled graph, once, and serve it.",
+    "init": "Draft a graph.toml, which says how tables, databases or exports become a graph.",
     "check": "Say what was read from a graph's files, and what is wrong with it.",
     "train": "Train on a graph and write a bundle.",
     "evaluate": "Measure filtered MRR and Hits@k on a graph's test facts.",

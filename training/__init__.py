@@ -4,13 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mckgc.training.drafting.pipeline import init
     from mckgc.training.evaluation import evaluate
     from mckgc.training.pipeline import train
     from mckgc.training.settings import TrainSettings
     from mckgc.training.updating.pipeline import update
 
-__all__ = ["TrainSettings", "evaluate", "train", "update"]
-_MODULES = {"TrainSettings": "settings", "evaluate": "evaluation", "train": "pipeline", "update": "updating.pipeline"}
+__all__ = ["TrainSettings", "evaluate", "init", "train", "update"]
+_MODULES = {
+    "TrainSettings": "settings",
+    "evaluate": "evaluation",
+    "init": "drafting.pipeline",
+    "train": "pipeline",
+    "update": "updating.pipeline",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """What a graph holds, and what about it would spoil a model or the figures reported for one."""
 
 import os
+from collections import defaultdict
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ FEW_HELD_OUT = 500
 FEW_FACTS = 5_000
 """A single file smaller than this cannot spare `FEW_HELD_OUT` facts."""
 FEW_FACTS_PER_ENTITY = 1.0
+EXAMPLES = 6
+RELATIONS_SHOWN = 50
 
 
 class Overlap(BaseModel):
@@ -54,6 +57,15 @@ class Coverage(BaseModel):
     vectors: dict[ModalityName, int]
 
 
+class RelationTypes(BaseModel):
+    """The commonest types at each end of a relation's facts, each with its share of them."""
+
+    relation: str
+    facts: int
+    heads: dict[str, float]
+    tails: dict[str, float]
+
+
 class CheckReport(BaseModel):
     entities: int
     relations: int
@@ -72,9 +84,18 @@ class CheckReport(BaseModel):
     """Test facts that an inverse or symmetric training fact gives away."""
     thin: bool
     """Whether the graph is too small or too sparse for its quality figures to be trusted."""
+    blank_nodes: int
+    examples: list[str]
+    """A few facts as they were read, with their labels."""
+    relation_types: list[RelationTypes]
+    """The largest relation comes first."""
     warnings: list[str]
 
     def render(self) -> str:
+        warnings = [f"Warning: {it}" for it in self.warnings] or ["No problems found."]
+        return "\n".join([self.render_contents(), "", *warnings])
+
+    def render_contents(self) -> str:
         def covered(count: int) -> str:
             return f"{count:,} ({count / max(self.entities, 1):.0%})"
 
@@ -90,7 +111,25 @@ class CheckReport(BaseModel):
             **{f"With {name} vectors": covered(count) for name, count in self.coverage.vectors.items()},
         }
         table = [f"{name:<20}{value}" for name, value in lines.items()]
-        return "\n".join([*table, "", *([f"Warning: {it}" for it in self.warnings] or ["No problems found."])])
+        examples = ["", "Some facts, as read:", *(f"  {it}" for it in self.examples)] * bool(self.examples)
+        return "\n".join([*table, *examples, *_render_relations(self.relation_types)])
+
+
+def _render_relations(relations: list[RelationTypes]) -> list[str]:
+    def usual(types: dict[str, float]) -> str:
+        return ", ".join(_shown(name) + f" {share:.0%}" * (share < 0.995) for name, share in types.items()) or "no type"
+
+    shown, lines = relations[:RELATIONS_SHOWN], ["", "Relations, with their facts and usual types:"] * bool(relations)
+    width = max((len(_shown(it.relation)) for it in shown), default=0)
+    for it in shown:
+        types = f"  {usual(it.heads)} -> {usual(it.tails)}" if it.heads or it.tails else ""
+        lines.append(f"  {_shown(it.relation):<{width}} {it.facts:>10,}{types}")
+    return lines + [f"  and {len(relations) - len(shown):,} more, which --json lists"] * (len(relations) > len(shown))
+
+
+def _shown(text: str) -> str:
+    """On one line, and with nothing that a terminal would obey."""
+    return "".join(it if it.isprintable() else repr(it)[1:-1] for it in text[:100]) + "..." * (len(text) > 100)
 
 
 def check_graph(graph: Graph) -> CheckReport:
@@ -139,10 +178,52 @@ def check_graph(graph: Graph) -> CheckReport:
         ],
         inverse_leaks=leaks.n_unique(SLOTS),
         thin=bool(thinness),
+        blank_nodes=int(graph.entities["id"].str.starts_with("_:").sum()),
+        examples=_examples(graph),
+        relation_types=_relation_types(graph, distinct),
         warnings=[],
     )
     report.warnings = [*graph.notes, *_warnings(report, missing_images), *_lookalikes(graph), *thinness]
     return report
+
+
+def _examples(graph: Graph) -> list[str]:
+    """The middle fact of each of the largest relations, or several of each if there are few."""
+
+    def name(table: pl.DataFrame, row: int) -> str:
+        row_id, label = table["id"][row], table["label"][row]
+        return _shown(row_id) + (f" ({_shown(label)})" if label and not row_id.endswith(label) else "")
+
+    counts = np.bincount(graph.train[:, 1])
+    largest = np.argsort(-counts, kind="stable")[: min(EXAMPLES, np.count_nonzero(counts))]
+    examples = []
+    for relation in largest:
+        rows = np.flatnonzero(graph.train[:, 1] == relation)
+        for part in np.array_split(rows, min(EXAMPLES // len(largest), len(rows))):
+            head, _, tail = graph.train[part[len(part) // 2]].tolist()
+            names = name(graph.entities, head), name(graph.relations, int(relation)), name(graph.entities, tail)
+            examples.append("{}  --{}->  {}".format(*names))
+    return examples
+
+
+def _relation_types(graph: Graph, facts: pl.DataFrame) -> list[RelationTypes]:
+    types = graph.entities.select("types").with_row_index("entity").explode("types", empty_as_null=False)
+    sizes = facts.group_by("relation").len("facts").sort("facts", "relation", descending=[True, False])
+
+    def usual(end: str) -> dict[int, dict[str, float]]:
+        found: dict[int, dict[str, float]] = defaultdict(dict)
+        if len(types):
+            ends = facts.group_by("relation", entity=pl.col(end).cast(pl.UInt32)).len()
+            counts = ends.join(types, "entity").group_by("relation", "types").agg(pl.sum("len")).join(sizes, "relation")
+            ranked = counts.sort("len", "types", descending=[True, False]).group_by("relation").head(3)
+            for relation, name, count, size in ranked.select("relation", "types", "len", "facts").iter_rows():
+                found[relation][name] = round(count / size, 3)
+        return found
+
+    heads, tails, ids = usual("head"), usual("tail"), graph.relations["id"]
+    return [
+        RelationTypes(relation=ids[row], facts=size, heads=heads[row], tails=tails[row]) for row, size in sizes.rows()
+    ]
 
 
 def _without(facts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
@@ -187,6 +268,7 @@ def _warnings(report: CheckReport, missing_images: list[str]) -> list[str]:
             "Test facts whose reverse is in train under an inverse or symmetric relation",
             f"They are easy, and flatter the test figures. See {some(leaky)}.",
         ),
+        (report.blank_nodes, "Blank nodes among the entities", "Their ids mean nothing outside their own file."),
         (report.isolated_entities, "Entities that are described but in no fact", "Are their ids spelled alike?"),
         (report.missing_images, "Image files that do not exist", f"Left out: {some(missing_images)}."),
     ]

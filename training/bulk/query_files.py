@@ -11,10 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 from mckgc.model.errors import DataError, InvalidRequestError
 from mckgc.model.schema.requests import OptionArguments
 from mckgc.training.data.triple_sets import SLOTS
-from mckgc.training.reading.columns import TRIPLES, Layout
+from mckgc.training.reading.columns import SEVERAL, TRIPLES, Layout
 from mckgc.training.reading.delimited import read_cells
 from mckgc.training.reading.files import JSON_LINES, TABLES, format_of, naming_failures, open_text, some
-from mckgc.training.reading.records import SEVERAL, read_parquet
+from mckgc.training.reading.records import read_parquet
 
 Row = tuple[int, object]
 """The line (in Parquet, the row) counted from 1, and the query's fields or what is wrong with them."""

@@ -37,6 +37,8 @@ class Graph:
     """How many rows repeated an earlier row of the same split."""
     notes: tuple[str, ...] = ()
     """What the files held that was left out, in sentences."""
+    text_encoder: str | None = None
+    """The one that its `graph.toml` asks for."""
 
     def ids_of(self, triple: Triples) -> tuple[str, str, str]:
         head, relation, tail = triple.tolist()

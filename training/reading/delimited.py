@@ -1,5 +1,6 @@
 """Tables in delimited text. Quotes are ordinary characters in a TSV, and quoting in a CSV."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -7,12 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from mckgc.model.errors import DataError
-from mckgc.training.reading.columns import Layout, is_row_counter
+from mckgc.training.reading.columns import NEO4J_FIELD, SEVERAL, Layout, is_row_counter
 from mckgc.training.reading.dialect import TSV, Dialect, Opening, read_opening, without_nul
-from mckgc.training.reading.files import CHUNK_ROWS, open_text, some
-
-_ROWS_TO_JUDGE = 30
-"""Fewer rows than this say too little about which column is which."""
+from mckgc.training.reading.doubts import refuse_doubtful_shape, refuse_unknown_header
+from mckgc.training.reading.files import CHUNK_ROWS, TRY_INIT, open_text, some
 
 
 def read_cells(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[pl.DataFrame, Opening]]:
@@ -26,14 +25,31 @@ def read_cells(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[p
     positions = layout.positions(header or layout.ids, str(path), notes)
     named = {at for at, name in enumerate(header) if name.strip() or is_row_counter(name, at)}
     named |= set(positions.values())
-    for chunk in _chunks(path, opening.dialect):
-        # Files joined with `cat` repeat the header.
-        is_header = pl.col("cells") == pl.lit(header, pl.List(pl.String))
-        rows = chunk.filter(pl.col("line") > opening.header_line, ~is_header)
-        if opening.titles and opening.titles[0].startswith("```"):
-            rows = rows.filter(pl.col("cells") != ["```"])
+    for chunk in read_lines(path, opening.dialect):
+        rows = below_header(chunk, opening)
         cells = {name: pl.col("cells").list.get(at, null_on_oob=True) for name, at in positions.items()}
-        yield _with_faults(rows, named).with_columns(**cells), opening
+        yield _with_faults(rows, named).with_columns(**(cells | _neo4j_cells(header, positions, cells))), opening
+
+
+def below_header(chunk: pl.DataFrame, opening: Opening) -> pl.DataFrame:
+    """Without the header, which files joined with `cat` repeat, and without Markdown's rule and fence."""
+    line, cells = pl.col("line"), pl.col("cells")
+    rows = chunk.filter(line > opening.header_line, cells != pl.lit(opening.header, pl.List(pl.String)))
+    if opening.header and len(rows) and rows["line"][0] == opening.header_line + 1:
+        rows = rows[int(all(re.fullmatch(r"\s*(:?-+:?)?\s*", cell) for cell in rows["cells"][0])) :]
+    return rows.filter(cells != ["```"]) if opening.titles and opening.titles[0].startswith("```") else rows
+
+
+def _neo4j_cells(header: list[str], positions: dict[str, int], cells: dict[str, pl.Expr]) -> dict[str, pl.Expr]:
+    """neo4j-admin parts a node's labels with semicolons, and names the id space of each end in the header."""
+    found = {}
+    for column, at in positions.items():
+        if header and (field := NEO4J_FIELD.fullmatch(header[at].strip())):
+            if field["role"] == "LABEL":
+                found[column] = cells[column].str.replace_all(";", SEVERAL, literal=True)
+            elif field["space"] and column in ("head", "tail"):
+                found[f"{column}_type"] = pl.lit(field["space"])
+    return found
 
 
 def read_delimited(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.DataFrame]:
@@ -48,52 +64,36 @@ def read_delimited(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.
         if opening.dialect == TSV and not layout.positional:
             _refuse_broken_lines(rows, len(header), path)
         for line, fault in rows.select("line", "fault").drop_nulls().head(1).iter_rows():
-            raise DataError(f"{path}, line {line}: {fault}.")
+            raise DataError(f"{path}, line {line}: {fault}.{'' if header else f' {TRY_INIT}'}")
         table = rows.drop("cells", "fault")
         _refuse_doubtful_ids(table, layout, path)
-        if not (header or index) and len(table) >= _ROWS_TO_JUDGE:
-            _judge_without_header(table, path, notes)
+        if layout.positional and not (header or index):
+            refuse_doubtful_shape(table, str(path))
+            refuse_unknown_header(table, str(path))
         yield table
 
 
-def _judge_without_header(facts: pl.DataFrame, path: Path, notes: list[str]) -> None:
-    """Relations are the few values that no other column shares; some benchmarks put them last."""
-    heads, middles, tails = (set(facts[name].unique()) for name in ("head", "relation", "tail"))
-    for odd, ends, order in ((tails, heads, "head, tail, relation"), (heads, tails, "relation, head, tail")):
-        if len(odd) < len(middles) < 2 * len(middles & ends) and odd.isdisjoint(middles | ends):
-            raise DataError(f"{path}: the columns look like {order}. Start the file with a header that names them.")
-    line, head, relation, tail = facts.row(0)
-    later = facts[1:].filter(
-        (pl.col("relation") == relation) | pl.any_horizontal(pl.col("head", "tail").is_in([head, tail]))
-    )
-    if later.is_empty() and len(middles) * 10 <= len(facts):
-        notes.append(
-            f"{path}, line {line}: {some([head, relation, tail])} is read as a fact, though no row after it "
-            "has any of these ids. If it is a header, write it as head, relation, tail."
-        )
-
-
-def _chunks(path: Path, dialect: Dialect) -> Iterator[pl.DataFrame]:
+def read_lines(path: Path, dialect: Dialect, chunk_rows: int | None = None) -> Iterator[pl.DataFrame]:
     """`line` and `cells` of every row that is not blank."""
-    for chunk, separator in _joined_rows(path, dialect):
+    for chunk, separator in _joined_rows(path, dialect, chunk_rows or CHUNK_ROWS):
         # Files joined with `cat` keep a byte-order mark at each seam.
         text = pl.col("text").str.strip_prefix("\ufeff")
         yield chunk.filter(text.str.contains(f"[^\\s{separator}]")).select("line", cells=text.str.split(separator))
 
 
-def _joined_rows(path: Path, dialect: Dialect) -> Iterator[tuple[pl.DataFrame, str]]:
+def _joined_rows(path: Path, dialect: Dialect, chunk_rows: int) -> Iterator[tuple[pl.DataFrame, str]]:
     """Each row as one string, since polars splits strings far faster than it takes in Python lists."""
     if dialect == TSV:
         with open_text(path) as file:
             start = 1
-            while lines := list(islice(file, CHUNK_ROWS)):
+            while lines := list(islice(file, chunk_rows)):
                 text = pl.Series("text", lines).str.strip_suffix("\n")
                 yield text.to_frame().with_row_index("line", start), "\t"
                 start += len(lines)
         return
     with open_text(path, newline="") as file:
         rows = dialect.rows(without_nul(file, path), path)
-        while joined := {line: "\0".join(cells) for line, cells in islice(rows, CHUNK_ROWS)}:
+        while joined := {line: "\0".join(cells) for line, cells in islice(rows, chunk_rows)}:
             yield pl.DataFrame({"line": list(joined), "text": list(joined.values())}), "\0"
 
 
@@ -128,10 +128,12 @@ def _with_faults(rows: pl.DataFrame, expected: set[int]) -> pl.DataFrame:
 
 def _refuse_doubtful_ids(table: pl.DataFrame, layout: Layout, path: Path) -> None:
     """Trimming an id could merge two entities, and keeping a stray space could split one."""
-    short = table.filter(pl.any_horizontal(pl.col(layout.ids).is_null()))
+    short = table.select("line", *layout.ids).filter(pl.any_horizontal(pl.col(layout.ids).is_null()))
     for line, *cells in short.head(1).iter_rows():
         found = [cell for cell in cells if cell is not None]
-        raise DataError(f"{path}, line {line}: expected {len(cells)} columns, but found {len(found)}: {some(found)}.")
+        raise DataError(
+            f"{path}, line {line}: expected {len(cells)} columns, but found {len(found)}: {some(found)}. {TRY_INIT}"
+        )
     for column in layout.ids:
         ids = pl.col(column)
         padded = table.filter(ids.str.strip_chars().str.len_bytes() != ids.str.len_bytes())

@@ -6,8 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mckgc.model.errors import DataError
-from mckgc.training.reading.columns import ENTITIES, RELATIONS, Layout
-from mckgc.training.reading.records import SEVERAL
+from mckgc.training.reading.columns import ENTITIES, RELATIONS, SEVERAL, Layout
 from mckgc.training.reading.tables import read_table
 
 ENTITY_SCHEMA = pl.Schema(
@@ -24,23 +23,27 @@ RELATION_SCHEMA = pl.Schema({"id": pl.String(), "label": pl.String()})
 
 def read_entities(path: Path, notes: list[str]) -> pl.DataFrame:
     """Rows may repeat an id, to give it more types or images."""
-    rows = _read_rows(path, ENTITIES, notes)
-    images = _parts(rows, "image")
-    folder = path.parent.resolve()
+    return describe_entities(_read_rows(path, ENTITIES, notes), path.parent, str(path))
+
+
+def describe_entities(rows: pl.DataFrame, folder: Path, origin: str, separator: str = SEVERAL) -> pl.DataFrame:
+    """`rows` has each row's place, then `id`, `label`, `type`, `text` and `image`."""
+    images = _parts(rows, "image", separator)
+    folder = folder.resolve()
     found = [
-        _image_files(name, folder, f"{path}, {rows.columns[0]} {number}") for number, _, name in images.iter_rows()
+        _image_files(name, folder, f"{origin}, {rows.columns[0]} {number}") for number, _, name in images.iter_rows()
     ]
     images = images.select("id", images=pl.Series(found, dtype=pl.List(pl.String)))
     images = images.explode("images", empty_as_null=False)
-    types = _parts(rows, "type").select("id", types="type")
-    entities = _one_row_each(rows, ["label", "text"], path)
+    types = _parts(rows, "type", separator).select("id", types="type")
+    entities = _one_row_each(rows, ["label", "text"], origin)
     for table in (types, images):
         entities = entities.join(table.unique(maintain_order=True).group_by("id").agg(pl.all()), "id", "left")
     return entities.select(ENTITY_SCHEMA.names())
 
 
 def read_relations(path: Path, notes: list[str]) -> pl.DataFrame:
-    return _one_row_each(_read_rows(path, RELATIONS, notes), ["label"], path)
+    return _one_row_each(_read_rows(path, RELATIONS, notes), ["label"], str(path))
 
 
 def _read_rows(path: Path, layout: Layout, notes: list[str]) -> pl.DataFrame:
@@ -54,7 +57,7 @@ def _read_rows(path: Path, layout: Layout, notes: list[str]) -> pl.DataFrame:
     )
 
 
-def _one_row_each(rows: pl.DataFrame, columns: list[str], path: Path) -> pl.DataFrame:
+def _one_row_each(rows: pl.DataFrame, columns: list[str], origin: str) -> pl.DataFrame:
     repeated = rows.filter(pl.col("id").is_duplicated())
     for column in columns:
         values = repeated.drop_nulls(column).unique(["id", column], keep="first", maintain_order=True)
@@ -62,15 +65,15 @@ def _one_row_each(rows: pl.DataFrame, columns: list[str], path: Path) -> pl.Data
         if clashes.height:
             first, second, *_ = clashes.filter(pl.col("id") == clashes["id"][0]).to_series()
             raise DataError(
-                f"{path}, {rows.columns[0]}s {first} and {second}: {clashes['id'][0]!r} is given "
+                f"{origin}, {rows.columns[0]}s {first} and {second}: {clashes['id'][0]!r} is given "
                 f"a different {column} on each. Keep one."
             )
     return rows.group_by("id").agg(pl.col(columns).first(ignore_nulls=True))
 
 
-def _parts(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+def _parts(rows: pl.DataFrame, column: str, separator: str) -> pl.DataFrame:
     """One row for each of a cell's several values."""
-    parts = rows.select(pl.first(), "id", pl.col(column).str.split(SEVERAL)).explode(column, empty_as_null=False)
+    parts = rows.select(pl.first(), "id", pl.col(column).str.split(separator)).explode(column, empty_as_null=False)
     return parts.with_columns(pl.col(column).str.strip_chars()).filter(pl.col(column) != "")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mckgc.model.errors import DataError
 from mckgc.training.reading.columns import Layout
-from mckgc.training.reading.files import format_of, open_text, some
+from mckgc.training.reading.files import format_of, open_text
 
 _SAMPLE_LINES = 100
 _LONGEST_CELL = 2**24
@@ -46,7 +46,7 @@ class Dialect:
             ) from error
 
     def sample(self, lines: Sequence[str], path: Path) -> list[Row]:
-        return [row for row in self.rows(lines, path, strict=False) if _filled(row[1])]
+        return [row for row in self.rows(lines, path, strict=False) if filled(row[1])]
 
 
 TSV = Dialect("\t", quoted=False)
@@ -62,18 +62,22 @@ class Opening:
     header_line: int
 
 
-def read_opening(path: Path, layout: Layout) -> Opening:
+def opening_lines(path: Path) -> list[str]:
     with open_text(path) as file:
-        lines = list(islice(without_nul(file, path), _SAMPLE_LINES))
+        return list(islice(without_nul(file, path), _SAMPLE_LINES))
+
+
+def read_opening(path: Path, layout: Layout) -> Opening:
+    lines = opening_lines(path)
     dialect = _choose_dialect(lines, layout, path)
     sample = dialect.sample(lines, path)
     for index, (line, cells) in enumerate(sample):
         if _is_header(cells, layout) and not _is_fact(cells, sample):
             return Opening(dialect, [" ".join(title).strip() for _, title in sample[:index]], cells, line)
-        if _filled(cells) >= 3 and not cells[0].startswith("#"):
+        if filled(cells) >= 3 and not cells[0].startswith("#"):
             break
     if sample and layout.positional:
-        _refuse_doubtful_start(sample, layout, path)
+        _refuse_quoted_cells(sample, path)
     return Opening(dialect, [], [], 0)
 
 
@@ -84,7 +88,7 @@ def without_nul(lines: Iterable[str], path: Path) -> Iterator[str]:
         yield line
 
 
-def _filled(cells: Sequence[str]) -> int:
+def filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
@@ -104,19 +108,13 @@ def _choose_dialect(lines: list[str], layout: Layout, path: Path) -> Dialect:
 
     def fit(dialect: Dialect) -> tuple[int, int]:
         rows = dialect.sample(lines, path)
-        return header_width(dialect), sum(_filled(cells) == len(layout.ids) - layout.blanks for _, cells in rows)
-
-    def quoting(separator: str) -> Dialect:
-        rows = Dialect(separator, quoted=True).sample(lines, path)
-        later_cells = [cell for _, cells in rows for cell in cells[1:3] if cell]
-        spaced = bool(later_cells) and all(cell.startswith(" ") for cell in later_cells)
-        return Dialect(separator, quoted=True, spaced=spaced)
+        return header_width(dialect), sum(filled(cells) == len(layout.ids) - layout.blanks for _, cells in rows)
 
     # Ids in a TSV hold commas, spaces and quotes. One tab rules out every other separator, and
     # only a header in quotes, as R writes it, shows that the quotes are quoting.
     if kind != ".csv" and any("\t" in line for line in lines):
         return max([TSV, Dialect("\t", quoted=True)], key=header_width)
-    dialects = [quoting(separator) for separator in ",;\t|"]
+    dialects = [quoting(separator, lines, path) for separator in ",;\t|"]
     if kind == ".txt":
         dialects.append(Dialect(" ", quoted=False, spaced=True))
     if kind != ".csv":
@@ -125,6 +123,13 @@ def _choose_dialect(lines: list[str], layout: Layout, path: Path) -> Dialect:
             return TSV
         dialects.insert(0, TSV)
     return max(dialects, key=fit)
+
+
+def quoting(separator: str, lines: list[str], path: Path) -> Dialect:
+    rows = Dialect(separator, quoted=True).sample(lines, path)
+    later_cells = [cell for _, cells in rows for cell in cells[1:3] if cell]
+    spaced = bool(later_cells) and all(cell.startswith(" ") for cell in later_cells)
+    return Dialect(separator, quoted=True, spaced=spaced)
 
 
 def _is_fact(cells: list[str], sample: list[Row]) -> bool:
@@ -137,15 +142,7 @@ def _is_fact(cells: list[str], sample: list[Row]) -> bool:
     )
 
 
-def _refuse_doubtful_start(sample: list[Row], layout: Layout, path: Path) -> None:
-    line, first = sample[0]
-    known = {layout.column_of(cell) for cell in first if len(cell) > 1} - {None}
-    recurs = any(cells[1:2] == first[1:2] for _, cells in sample[1:])
-    if len(known) == 2 and len(first) == 3 and not recurs:
-        raise DataError(
-            f"{path}, line {line}: {some(first)} may be a header or a fact. "
-            "Start the file with the header head, relation, tail."
-        )
+def _refuse_quoted_cells(sample: list[Row], path: Path) -> None:
     if all(cell[:1] == cell[-1:] == '"' for _, cells in sample for cell in cells):
         raise DataError(
             f"{path}: every cell is in quotes, which in a TSV are part of the id. "

@@ -1,26 +1,31 @@
-"""N-Triples and Turtle. Links between resources are facts; labels, descriptions and types describe them."""
+"""RDF in any syntax. Links between resources are facts; labels, descriptions and types describe them."""
 
 import gzip
+import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, cast
+from urllib.parse import quote
 
 import polars as pl
-from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, parse
+from pyoxigraph import BlankNode, Literal, NamedNode, Quad, RdfFormat, parse
 
 from mckgc.model.errors import DataError
 from mckgc.training.reading.builder import GraphBuilder
 from mckgc.training.reading.columns import TRIPLES
-from mckgc.training.reading.files import CHUNK_ROWS, format_of, is_gzipped, naming_failures, some
+from mckgc.training.reading.files import CHUNK_ROWS, RDF, format_of, is_gzipped, naming_failures, some
 from mckgc.training.reading.tables import with_usable_ids
 
+# Relative IRIs are resolved against this and then lose it, so that no id depends on where the folder lies.
+_BASE = "http://graph.invalid/"
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 _SKOS = "http://www.w3.org/2004/02/skos/core#"
 _TYPE = f"{_RDF}type"
-_LABELS = (
+LABELS = (
     f"{_RDFS}label",
     f"{_SKOS}prefLabel",
     "http://schema.org/name",
@@ -28,7 +33,7 @@ _LABELS = (
     "http://xmlns.com/foaf/0.1/name",
     "http://purl.org/dc/terms/title",
 )
-_TEXTS = (
+TEXTS = (
     f"{_RDFS}comment",
     "http://schema.org/description",
     "https://schema.org/description",
@@ -37,29 +42,79 @@ _TEXTS = (
     f"{_SKOS}definition",
     "http://dbpedia.org/ontology/abstract",
 )
-_FIELDS = {
-    predicate: (field, rank)
-    for field, predicates in (("label", _LABELS), ("text", _TEXTS))
-    for rank, predicate in enumerate(predicates)
-}
+
+
+def statements(path: Path, name: str) -> Iterator[Quad]:
+    """`name` is the file's path within its graph. A file with no RDF ending is Turtle, as N-Triples are."""
+    kind = format_of(path)
+    syntax = RdfFormat.from_extension(kind[1:]) if kind in RDF else RdfFormat.TURTLE
+    syntax = syntax or RdfFormat.RDF_XML
+    with naming_failures(path), gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+        if file.read(3) != b"\xef\xbb\xbf":  # The parser does not expect a byte-order mark.
+            file.seek(0)
+        try:
+            # Lenient, since published dumps have IRIs with characters that the standard forbids.
+            yield from parse(cast(BinaryIO, file), syntax, base_iri=_BASE + quote(name), lenient=True)
+        except (SyntaxError, ValueError) as error:
+            line = f", line {number}" if (number := getattr(error, "lineno", None)) else ""
+            raise DataError(f"{path}{line}: not valid {syntax.name}: {getattr(error, 'msg', error)}") from error
+
+
+def iri_of(node: NamedNode) -> str:
+    return node.value.removeprefix(_BASE)
+
+
+def _node_ids(path: Path) -> Callable[[NamedNode | BlankNode], str]:
+    """A blank node's id starts with a hash of its file, so that no other file, now or in an update, can share it."""
+    unnamed: dict[str, str] = {}
+
+    @cache
+    def scope() -> str:
+        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:10]
+
+    def node_id(node: NamedNode | BlankNode) -> str:
+        if isinstance(node, NamedNode):
+            return iri_of(node)
+        name = node.value
+        # The parser names Turtle's `[]` with up to 32 random hex digits, which would differ on every run.
+        if len(name) >= 24 and not name.strip("0123456789abcdef"):
+            name = unnamed.setdefault(name, f"[{len(unnamed)}]")
+        return f"_:{scope()}/{name}"
+
+    return node_id
 
 
 class RdfReader:
     """One reader serves all of a graph's files, since one file may describe what another links."""
 
-    def __init__(self) -> None:
-        self._best: dict[str, dict[str, tuple[bool, int, str]]] = {"label": {}, "text": {}}
+    def __init__(
+        self,
+        labels: Sequence[str] = LABELS,
+        texts: Sequence[str] = TEXTS,
+        languages: Sequence[str] = ("en",),
+        ignored: Collection[str] = (),
+    ) -> None:
+        """Predicates and languages come in order of preference."""
+        self._fields = {
+            predicate: (field, rank)
+            for field, predicates in (("text", texts), ("label", labels))
+            for rank, predicate in enumerate(predicates)
+        }
+        # Untagged text counts as the first language.
+        self._languages = {"": 0} | {language.lower(): rank for rank, language in enumerate(languages)}
+        self._ignored = set(ignored)
+        self._best: dict[str, dict[str, tuple[int, int, str]]] = {"label": {}, "text": {}}
         self._types: dict[str, set[str]] = {}
         self._relations: set[str] = set()
         self._left_out: Counter[str] = Counter()
-        self._blank_nodes: dict[str, str] = {}
+        self.predicates: set[str] = set()
 
-    def facts(self, path: Path) -> Iterator[pl.DataFrame]:
+    def facts(self, path: Path, name: str, limit: int | None = None) -> Iterator[pl.DataFrame]:
         with naming_failures(path):
-            yield from with_usable_ids(self._chunks(path), TRIPLES, str(path))
+            yield from with_usable_ids(self._chunks(self._links(path, name, limit)), TRIPLES, str(path))
 
-    def _chunks(self, path: Path) -> Iterator[pl.DataFrame]:
-        links = self._links(path)
+    def _chunks(self, links: Iterator[tuple[str, str, str]]) -> Iterator[pl.DataFrame]:
         start = 1
         while chunk := list(islice(links, CHUNK_ROWS)):
             facts = pl.DataFrame(chunk, dict.fromkeys(TRIPLES.ids, pl.String), orient="row")
@@ -67,39 +122,28 @@ class RdfReader:
             yield facts.with_row_index("fact", start)
             start += len(chunk)
 
-    def _links(self, path: Path) -> Iterator[tuple[str, str, str]]:
-        syntax = RdfFormat.TURTLE if format_of(path) == ".ttl" else RdfFormat.N_TRIPLES
-        with gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
-            if file.read(3) != b"\xef\xbb\xbf":  # The parser does not expect a byte-order mark.
-                file.seek(0)
-            try:
-                # Lenient, since published dumps have IRIs with characters that the standard forbids.
-                for subject, verb, value, _ in parse(cast(BinaryIO, file), syntax, lenient=True):
-                    head, predicate = self._id(subject), verb.value
-                    if isinstance(value, Literal) and predicate in _FIELDS:
-                        self._describe(head, predicate, value)
-                    elif not isinstance(value, NamedNode | BlankNode):
-                        self._left_out[predicate] += 1
-                    elif predicate == _TYPE:
-                        self._types.setdefault(head, set()).add(self._id(value))
-                    else:
-                        yield head, predicate, self._id(value)
-            except SyntaxError as error:
-                raise DataError(f"{path}, line {error.lineno}: not valid {syntax.name}: {error.msg}") from error
-
-    def _id(self, node: NamedNode | BlankNode) -> str:
-        if isinstance(node, NamedNode):
-            return node.value
-        # The parser names Turtle's `[]` with up to 32 random hex digits, which would differ on every run.
-        if len(node.value) >= 24 and not node.value.strip("0123456789abcdef"):
-            return self._blank_nodes.setdefault(node.value, f"_:[{len(self._blank_nodes)}]")
-        return f"_:{node.value}"
+    def _links(self, path: Path, name: str, limit: int | None) -> Iterator[tuple[str, str, str]]:
+        node_id = _node_ids(path)
+        for subject, verb, value, _ in islice(statements(path, name), limit):
+            head, predicate = node_id(subject), iri_of(verb)
+            self.predicates.add(predicate)
+            if predicate in self._ignored:
+                continue
+            if isinstance(value, Literal) and predicate in self._fields:
+                self._describe(head, predicate, value)
+            elif not isinstance(value, NamedNode | BlankNode):
+                self._left_out[predicate] += 1
+            elif predicate == _TYPE:
+                self._types.setdefault(head, set()).add(node_id(value))
+            else:
+                yield head, predicate, node_id(value)
 
     def _describe(self, subject: str, predicate: str, literal: Literal) -> None:
-        """Prefers English or untagged text, then the predicate listed first, then sort order."""
-        field, rank = _FIELDS[predicate]
+        """Prefers the language listed first, then the predicate listed first, then sort order."""
+        field, rank = self._fields[predicate]
         if text := literal.value.strip():
-            choice = ((literal.language or "en").partition("-")[0] != "en", rank, text)
+            tag, ranks = (literal.language or "").lower(), self._languages
+            choice = (ranks.get(tag, ranks.get(tag.partition("-")[0], len(ranks))), rank, text)
             self._best[field][subject] = min(choice, self._best[field].get(subject, choice))
 
     def add_descriptions(self, builder: GraphBuilder) -> None:

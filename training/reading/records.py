@@ -9,15 +9,13 @@ from typing import Any
 import polars as pl
 
 from mckgc.model.errors import DataError
-from mckgc.training.reading.columns import TRIPLES, Layout, is_row_counter
-from mckgc.training.reading.files import CHUNK_ROWS, binary_source, open_text, some
-
-SEVERAL = "|"
-"""Parts the types or the images of one entity within a cell."""
+from mckgc.training.reading.columns import FACTS, SEVERAL, TRIPLES, Layout, is_row_counter
+from mckgc.training.reading.doubts import refuse_doubtful_shape
+from mckgc.training.reading.files import CHUNK_ROWS, TRY_INIT, open_text, scan_parquet, some
 
 
 def read_parquet(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.DataFrame]:
-    return read_frame(pl.scan_parquet(binary_source(path), glob=False), layout, str(path), notes)
+    return read_frame(scan_parquet(path), layout, str(path), notes)
 
 
 def read_frame(frame: pl.LazyFrame, layout: Layout, origin: str, notes: list[str]) -> Iterator[pl.DataFrame]:
@@ -32,7 +30,10 @@ def read_frame(frame: pl.LazyFrame, layout: Layout, origin: str, notes: list[str
         is_id = column in layout.ids and not (dtype.is_float() and not frame.select(values.count()).collect().item())
         columns[column] = values if column in layout.typed else as_text(values, names[at], dtype, origin, is_id=is_id)
     for start in range(0, frame.select(pl.len()).collect().item(), CHUNK_ROWS):
-        yield frame.slice(start, CHUNK_ROWS).select(**columns).collect().with_row_index("row", start + 1)
+        chunk = frame.slice(start, CHUNK_ROWS).select(**columns).collect().with_row_index("row", start + 1)
+        if not (start or layout.is_header(names)):
+            refuse_doubtful_shape(chunk, origin)
+        yield chunk
 
 
 def as_text(column: pl.Expr, name: str, dtype: pl.DataType, origin: str, *, is_id: bool) -> pl.Expr:
@@ -56,14 +57,24 @@ def _positions(names: Sequence[str], layout: Layout, origin: str, notes: list[st
         if all(layout.column_of(names[at]) in (None, column) for column, at in positions.items()):
             return positions
     expected = f"{'two or all of ' * layout.blanks}the columns {', '.join(layout.ids)}"
-    raise DataError(f"{origin}: expected {expected}, but found {some(names)}.")
+    raise DataError(f"{origin}: expected {expected}, but found {some(names)}.{f' {TRY_INIT}' * layout.positional}")
 
 
 def read_pandas(frame: Any, notes: list[str]) -> Iterator[pl.DataFrame]:
     """Goes through Python values, which needs no pyarrow and copes with columns of mixed types."""
-    positions = _positions([str(name) for name in frame.columns], TRIPLES, "The DataFrame", notes)
-    columns = frame.iloc[:, [positions[column] for column in TRIPLES.ids]].astype(object)
-    return read_tuples(columns.where(columns.notna(), None).itertuples(index=False, name=None), "The DataFrame")
+    origin, names = "The DataFrame", [str(name) for name in frame.columns]
+    positions = _positions(names, FACTS, origin, notes)
+    columns = frame.iloc[:, list(positions.values())].astype(object).set_axis(list(positions), axis=1)
+    columns = columns.where(columns.notna(), None)
+    for chunk in read_tuples(columns[list(TRIPLES.ids)].itertuples(index=False, name=None), origin):
+        start = chunk["row"][0] - 1
+        if not (start or FACTS.is_header(names)):
+            refuse_doubtful_shape(chunk, origin)
+        guards = {name: columns[name].iloc[start : start + len(chunk)] for name in FACTS.guards if name in positions}
+        yield chunk.with_columns(
+            pl.Series(name, [None if it is None else str(it) for it in cells], pl.String)
+            for name, cells in guards.items()
+        )
 
 
 def read_tuples(triples: Iterable[Any], origin: str) -> Iterator[pl.DataFrame]:
@@ -94,38 +105,45 @@ def read_json_lines(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl
         yield pl.DataFrame(chunk, schema, orient="row")
 
 
-def _json_rows(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[Any, ...]]:
-    # Numbers keep their spelling, so that 7, 7.0 and 1e3 stay three ids.
+def json_records(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each line's number and value. Numbers keep their spelling, so that 7, 7.0 and 1e3 stay three ids."""
     decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
-    keys_of: dict[tuple[str, ...], list[str | None]] = {}
     with open_text(path) as file:
         for line, text in enumerate(file, 1):
             if text.isspace():
                 continue
             try:
-                record = decode(text)
+                yield line, decode(text)
             except (json.JSONDecodeError, RecursionError) as error:
                 reason = getattr(error, "msg", "nested too deeply")
                 raise DataError(f"{path}, line {line}: expected one JSON object a line ({reason}).") from error
-            if isinstance(record, list) and layout.positional and len(record) == len(layout.ids):
-                record = dict(zip(layout.ids, record, strict=True))
-            if not isinstance(record, dict):
-                raise DataError(f"{path}, line {line}: expected an object with {', '.join(layout.ids)}.")
-            if (names := tuple(record)) not in keys_of:
-                if not layout.is_header(names):
-                    raise DataError(
-                        f"{path}, line {line}: expected the keys {', '.join(layout.ids)}, but found {some(names)}."
-                    )
-                positions = layout.positions(names, f"{path}, line {line}", notes)
-                keys_of[names] = [names[positions[it]] if it in positions else None for it in layout.names]
-            values = [record.get(key) for key in keys_of[names]]
-            for at, value in enumerate(values):
-                if not (value is None or isinstance(value, str)):
-                    values[at] = _join_strings(value, list(layout.names)[at], layout, f"{path}, line {line}")
-            yield line, *values
+
+
+def _json_rows(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[Any, ...]]:
+    keys_of: dict[tuple[str, ...], list[str | None]] = {}
+    for line, record in json_records(path):
+        if isinstance(record, list) and layout.positional and len(record) == len(layout.ids):
+            record = dict(zip(layout.ids, record, strict=True))
+        if not isinstance(record, dict):
+            raise DataError(f"{path}, line {line}: expected an object with {', '.join(layout.ids)}.")
+        if (names := tuple(record)) not in keys_of:
+            if not layout.is_header(names):
+                raise DataError(
+                    f"{path}, line {line}: expected the keys {', '.join(layout.ids)}, but found {some(names)}. "
+                    + TRY_INIT
+                )
+            positions = layout.positions(names, f"{path}, line {line}", notes)
+            keys_of[names] = [names[positions[it]] if it in positions else None for it in layout.names]
+        values = [record.get(key) for key in keys_of[names]]
+        for at, value in enumerate(values):
+            if not (value is None or isinstance(value, str)):
+                values[at] = _join_strings(value, list(layout.names)[at], layout, f"{path}, line {line}")
+        yield line, *values
 
 
 def _join_strings(value: Any, column: str, layout: Layout, place: str) -> str:
+    if column in layout.guards:
+        return json.dumps(value)
     if column not in layout.ids and isinstance(value, list) and all(isinstance(it, str) for it in value):
         return SEVERAL.join(value)
     raise DataError(f"{place}: the {column} should be a string, but is {json.dumps(value)[:80]}.")

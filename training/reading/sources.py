@@ -7,22 +7,38 @@ from pathlib import Path
 
 import polars as pl
 
-from mckgc.model.encoders.modality import MODALITIES, Modality, ModalityName
+from mckgc.model.encoders.modality import MODALITIES, ModalityName
 from mckgc.model.errors import DataError
+from mckgc.model.schema.requests import MAX_ID_LENGTH
 from mckgc.training.data.graph import Graph, GraphSource
 from mckgc.training.reading.builder import GraphBuilder, Split
-from mckgc.training.reading.columns import ENTITIES, RELATIONS, TRIPLES, Layout
+from mckgc.training.reading.columns import ENTITIES, FACTS, RELATIONS, TRIPLES, Layout
 from mckgc.training.reading.descriptions import read_entities, read_relations
 from mckgc.training.reading.dialect import read_opening
+from mckgc.training.reading.doubts import true_facts
 from mckgc.training.reading.feature_files import VECTOR_FORMATS, read_vectors
-from mckgc.training.reading.files import RDF, TABLES, find, format_of, naming_failures, some, stem_of
+from mckgc.training.reading.files import (
+    MAPPING_FILE,
+    RDF,
+    TABLES,
+    TRY_INIT,
+    find,
+    format_of,
+    is_prose,
+    naming_failures,
+    some,
+    stem_of,
+)
+from mckgc.training.reading.mapped.graph import add_mapped
+from mckgc.training.reading.mapped.mapping import Mapping, Source, load_mapping
+from mckgc.training.reading.mapped.rows import read_rows
 from mckgc.training.reading.openke import matrix_order, read_id_map, read_numbered_facts
 from mckgc.training.reading.rdf import RdfReader
 from mckgc.training.reading.records import read_frame, read_pandas, read_tuples
 from mckgc.training.reading.tables import read_table, with_usable_ids
 
 _FACT_FORMATS = (*TABLES, *RDF)
-_SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
+SPLIT_NAMES: dict[Split, tuple[str, ...]] = {
     "train": ("train",),
     "valid": ("valid", "validation", "val", "dev"),
     "test": ("test",),
@@ -39,20 +55,71 @@ def read_graph(source: GraphSource, *, allow_no_facts: bool = False) -> Graph:
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         with naming_failures(path):
-            graph = _read_folder(path, allow_no_facts) if path.is_dir() else _read_file(path)
+            graph = _read_path(path, allow_no_facts)
         origin = str(path)
     else:
         graph, origin = _read_memory(source), "The data"
     if not len(graph.train) and not (allow_no_facts and len(graph.entities) + len(graph.relations)):
         raise DataError(f"{origin} has no facts to train on.")
+    for kind, table in (("an entity", graph.entities), ("a relation", graph.relations)):
+        for unusable in table.filter(~pl.col("id").str.len_chars().is_between(1, MAX_ID_LENGTH))["id"].head(1):
+            raise DataError(
+                f"{origin}: {kind} has the id {unusable[:80]!r}. An id has 1 to {MAX_ID_LENGTH:,} characters."
+            )
     return graph
+
+
+def _read_path(path: Path, allow_no_facts: bool) -> Graph:
+    folder = path if path.is_dir() else path.parent
+    if (folder / MAPPING_FILE).is_file():
+        mapping = load_mapping(folder / MAPPING_FILE)
+        if path not in (folder, folder / MAPPING_FILE):
+            mapping = mapping.only(path.name)
+        if mapping.files:
+            return read_described(folder, mapping)
+    is_parquet_table = path.is_dir() and format_of(path) == ".parquet"
+    return _read_folder(path, allow_no_facts) if path.is_dir() and not is_parquet_table else _read_file(path)
+
+
+def read_described(folder: Path, mapping: Mapping, limit: int | None = None) -> Graph:
+    """With `limit`, only so many rows of each table are read, and no vectors."""
+    builder = GraphBuilder()
+    relations = _find_descriptions(folder, "relations", RELATIONS)
+    if relations and relations.name not in mapping.files and names_relations(relations):
+        builder.relation_tables.append(read_relations(relations, builder.notes))
+    add_mapped(builder, folder, mapping, limit)
+    graph, entity_map = builder.build(), find(folder, ["entity2id"], [".txt"])
+    vector_files = _find_vectors(folder) if limit is None else {}
+    numbers = read_id_map(entity_map) if entity_map and vector_files else None
+    graph = _with_vectors(graph, vector_files, numbers, builder.notes)
+    return replace(graph, has_splits=mapping.has_splits, text_encoder=mapping.text_encoder, notes=tuple(builder.notes))
+
+
+def names_relations(path: Path) -> bool:
+    """Whether this is the table of relations' labels. A file of that name may also hold facts."""
+    if stem_of(path) != "relations" or format_of(path) not in TABLES:
+        return False
+    names = next(read_rows(path, Source(file=path.name), [], 100), pl.LazyFrame()).collect_schema().names()
+    return {"id", "label"} <= set(map(RELATIONS.column_of, names)) and not FACTS.is_header(names)
+
+
+def _find_vectors(folder: Path) -> dict[ModalityName, Path]:
+    return {name: path for name in MODALITIES if (path := find(folder, [f"{name}_features"], VECTOR_FORMATS))}
+
+
+def _with_vectors(
+    graph: Graph, files: dict[ModalityName, Path], numbers: pl.DataFrame | None, notes: list[str]
+) -> Graph:
+    order = matrix_order(numbers) if numbers is not None else None
+    vectors = {name: read_vectors(path, graph.entities["id"], order, notes) for name, path in files.items()}
+    return replace(graph, vectors=vectors)
 
 
 def _read_memory(source: object) -> Graph:
     builder = GraphBuilder()
     origin = "The DataFrame"
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        chunks = read_frame(source.lazy(), TRIPLES, origin, builder.notes)
+        chunks = read_frame(source.lazy(), FACTS, origin, builder.notes)
     elif hasattr(source, "itertuples"):
         chunks = read_pandas(source, builder.notes)
     elif isinstance(source, Iterable):
@@ -61,19 +128,21 @@ def _read_memory(source: object) -> Graph:
     else:
         raise DataError(f"Expected a path, a DataFrame or triples, but found {type(source).__name__}.")
     with naming_failures(origin):
-        builder.add_facts("train", with_usable_ids(chunks, TRIPLES, origin))
+        builder.add_facts("train", true_facts(with_usable_ids(chunks, TRIPLES, origin), origin, builder.notes))
     return builder.build()
 
 
 def _read_file(path: Path) -> Graph:
     if not path.exists():
         raise DataError(f"{path} does not exist.")
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise DataError(f"{path} is not a file or a folder. Save a stream to a file first.")
     if stem_of(path).endswith("2id"):
         raise DataError(f"{path} is in OpenKE's layout, which needs its id maps. Give its folder.")
     if format_of(path) not in (*_FACT_FORMATS, ""):
-        raise DataError(f"{path}: a triple file ends in one of {', '.join(_FACT_FORMATS)}, with or without .gz.")
+        raise DataError(
+            f"{path}: a triple file ends in one of {', '.join(_FACT_FORMATS)}, with or without .gz. {TRY_INIT}"
+        )
     builder = GraphBuilder()
     if stem_of(path) in ("triples", "train") and (entities := find(path.parent, ["entities"], TABLES)):
         builder.notes.append(f"{entities} is not used. Give the folder in place of {path.name} to use it.")
@@ -88,7 +157,7 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     files = _find_splits(folder, "", _FACT_FORMATS)
     numbered = _find_splits(folder, "2id", [".txt"])
     entity_map, relation_map = find(folder, ["entity2id"], [".txt"]), find(folder, ["relation2id"], [".txt"])
-    vector_files = {name: find(folder, [f"{name}_features"], VECTOR_FORMATS) for name in MODALITIES}
+    vector_files = _find_vectors(folder)
     if single := find(folder, ["triples"], _FACT_FORMATS):
         for other in (files or numbered).values():
             raise DataError(f"{folder} has both {single.name} and {other.name}. Keep the one file or the splits.")
@@ -96,14 +165,15 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     if "train" not in (files or numbered) and (files or numbered or not allow_no_facts):
         names = sorted(path.name for path in folder.iterdir())
         raise DataError(
-            f"{folder} has no triples.tsv or train.tsv, in any format. It holds {some(names, 10) or 'nothing'}."
+            f"{folder} has no triples.tsv or train.tsv, in any format. It holds {some(names, 10) or 'nothing'}. "
+            + TRY_INIT
         )
 
     if entities:
         builder.entity_tables.append(read_entities(entities, builder.notes))
     if relations:
         builder.relation_tables.append(read_relations(relations, builder.notes))
-    needs_numbers = not files or any(vector_files.values())
+    needs_numbers = not files or vector_files
     entity_numbers = read_id_map(entity_map) if entity_map and needs_numbers else None
     # Some benchmarks are published in both layouts at once, and the files with ids need no maps.
     if files:
@@ -119,16 +189,11 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
 
     # By the files' names, so that deleting a test file never changes how the rest is split.
     graph = replace(builder.build(), has_splits=bool(files or numbered) and not single)
-    order = matrix_order(entity_numbers) if entity_numbers is not None else None
-    vectors: dict[ModalityName, Modality] = {
-        name: read_vectors(path, graph.entities["id"], order, builder.notes)
-        for name, path in vector_files.items()
-        if path
-    }
+    graph = _with_vectors(graph, vector_files, entity_numbers, builder.notes)
     used = {entities, relations, entity_map, relation_map, *(files or numbered).values(), *vector_files.values()}
     if unread := [path.name for path in sorted(folder.iterdir()) if path not in used and _looks_like_data(path)]:
         builder.notes.append(f"{folder}: these files are not used: {some(unread)}.")
-    return replace(graph, vectors=vectors, notes=tuple(builder.notes))
+    return replace(graph, notes=tuple(builder.notes))
 
 
 def _find_descriptions(folder: Path, stem: str, layout: Layout) -> Path | None:
@@ -142,13 +207,12 @@ def _find_descriptions(folder: Path, stem: str, layout: Layout) -> Path | None:
 
 
 def _looks_like_data(path: Path) -> bool:
-    is_prose = stem_of(path).startswith(("readme", "license", "licence", "notice", "credits", "."))
-    return format_of(path) in (*_FACT_FORMATS, *VECTOR_FORMATS, ".xlsx", ".json") and not is_prose
+    return format_of(path) in (*_FACT_FORMATS, *VECTOR_FORMATS, ".xlsx", ".json") and not is_prose(path)
 
 
 def _find_splits(folder: Path, ending: str, formats: Iterable[str]) -> dict[Split, Path]:
     found = {
-        split: find(folder, [name + ending for name in names], tuple(formats)) for split, names in _SPLIT_NAMES.items()
+        split: find(folder, [name + ending for name in names], tuple(formats)) for split, names in SPLIT_NAMES.items()
     }
     return {split: path for split, path in found.items() if path}
 
@@ -156,7 +220,9 @@ def _find_splits(folder: Path, ending: str, formats: Iterable[str]) -> dict[Spli
 def _add_fact_files(builder: GraphBuilder, files: dict[Split, Path]) -> None:
     rdf = RdfReader()
     for split, path in files.items():
-        is_rdf = format_of(path) in RDF
-        builder.add_facts(split, rdf.facts(path) if is_rdf else read_table(path, TRIPLES, builder.notes))
+        if format_of(path) in RDF:
+            builder.add_facts(split, rdf.facts(path, path.name))
+        else:
+            builder.add_facts(split, true_facts(read_table(path, FACTS, builder.notes), str(path), builder.notes))
     if any(format_of(path) in RDF for path in files.values()):
         rdf.add_descriptions(builder)

@@ -1,0 +1,1 @@
+"""Tables, databases and exports, read as a `graph.toml` describes them."""
