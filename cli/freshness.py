@@ -9,6 +9,7 @@ from pathlib import Path
 from mckgc.model.bundle.manifest import checksum, read_manifest
 from mckgc.model.errors import BundleError
 from mckgc.model.system.version import code_hash
+from mckgc.training.reading.files import MAPPING_FILE
 
 
 class Freshness:
@@ -43,8 +44,11 @@ class Freshness:
         return f"inputs {self._inputs}\nmodel {read_manifest(self._bundle).version}\n".encode()
 
     def _checksums(self, data: Path) -> dict[str, str]:
+        if data.name == MAPPING_FILE:
+            data = data.parent
         if not data.is_dir():
-            return {data.name: checksum(data)}
+            described = data.with_name(MAPPING_FILE)
+            return {path.name: checksum(path) for path in (data, *[described] * described.is_file())}
         folder = data.resolve()
         return {str(path.relative_to(folder)): checksum(path) for path in self._files(folder)}
 

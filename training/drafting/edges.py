@@ -54,7 +54,7 @@ def as_edges(sample: Sample) -> Edges | None:
         return Edges(sample, End(start, start_space), relation, End(end, end_space))
     certain = _relation(sample, _RELATION_NAMES)
     column = certain or _relation(sample, _VAGUE_RELATION_NAMES)
-    if not certain and sample.named("name", "title"):
+    if not certain and sample.named("name", "title", "headline"):
         return None
     if ends := _named_ends(sample, has_relation=column is not None):
         return Edges(sample, ends[0], column or _fixed_relation(sample), ends[1])

@@ -61,8 +61,10 @@ def as_entities(sample: Sample) -> Entities:
     text = [it for it in others if it.kind == "prose" or (it.kind == "word" and _TEXTS.search(it.word))]
     image = next((it for it in others if it.kind == "image"), None)
     if not label and not (own_id and own_id[0].kind == "word" and not own_id[0].is_named_as_key):
-        names = (it for it in others if it not in text and _is_name(it) and it.word not in ("address", "phone", "fax"))
+        names = (it for it in others if it not in text and _is_name(it) and not it.is_detail)
         label = [it for it in [next(names, None)] if it and not sample.foreign_keys]
+    if len(own_id) == 1 and own_id[0].holds_iris and not sample.primary_key:
+        return Entities(sample, own_id, label, text, image, None, word, totals=totals)
     return Entities(sample, own_id, label, text, image, word, totals=totals)
 
 
@@ -107,7 +109,8 @@ def _label(sample: Sample, word: str) -> list[Profile]:
         for it in columns
         if re.search(r"(name|title|label|titel|titre|nombre|^nom|symbol)$", it.word) and _is_name(it)
     ]
-    return [it for it in [sample.named("title", word) or next(iter(like), None)] if it and not it.is_measure]
+    title, own = sample.named("title", "headline"), [it for it in columns if it.word == word and _is_name(it)]
+    return [title] if title and not title.is_measure else [*own, *like][:1]
 
 
 def _id(sample: Sample, word: str, label: list[Profile]) -> list[Profile]:
@@ -128,7 +131,7 @@ def _id(sample: Sample, word: str, label: list[Profile]) -> list[Profile]:
             return [column]
     is_small = len(sample.columns[0].cells) < FEW_ROWS
     for column in unique:
-        is_first = column is next(it for it in sample.columns if not it.name.startswith("#") or not sample.has_names)
+        is_first = column is next(it for it in sample.columns if not it.is_unnamed or not sample.has_names)
         if column.is_named_as_key and (is_first or (column.stem == column.word and not is_small)):
             return [column]
         is_counter = column.kind == "whole" and column.word.endswith(("no", "nr", "number", "id", "index"))

@@ -7,7 +7,7 @@ from mckgc.training.drafting.entities import Entities, type_name
 from mckgc.training.drafting.profiles import Profile, singular, snake
 
 _OWN_KIND = re.compile(
-    r"parent|manager|reports_?to|supervisor|boss|mother|father|spouse|previous|next|reply|similar|related|cites"
+    r"parent|manager|reports_?to|supervisor|boss|mother|father|spouse|previous|next|reply|similar|related|cites|references"
 )
 
 
@@ -28,8 +28,10 @@ class Link:
 
 def find_links(tables: list[Entities]) -> dict[Entities, list[Link]]:
     links = {table: _declared(table, tables) for table in tables}
+    homes = [table for table in tables if not _extends(table, links[table], tables)]
+    keys = [key for found in links.values() for link in found for key in link.key]
     for table, found in links.items():
-        taken = [*table.columns, *(column for link in found for column in link.columns)]
+        taken = [*table.columns, *keys, *(column for link in found for column in link.columns)]
         # The parts of a compound id may each be a key.
         free = [
             it
@@ -37,13 +39,27 @@ def find_links(tables: list[Entities]) -> dict[Entities, list[Link]]:
             if it not in taken or (it in table.id and len(table.id) > 1 and taken.count(it) == 1)
         ]
         for column in free:
-            if link := _undeclared(column, table, tables):
+            if link := _undeclared(column, table, homes):
                 found.append(link)
             elif column.is_linkable:
                 found.append(Link([column], type_name(column), []))
         found.sort(key=lambda link: table.sample.columns.index(link.columns[0]))
     _share_types([link for found in links.values() for link in found], tables)
     return links
+
+
+def _extends(table: Entities, links: list[Link], tables: list[Entities]) -> bool:
+    """A table whose id is the id of another says more about that one's entities, and takes its type."""
+    if len(table.id) != 1 or table.is_node_file:
+        return False
+    link = next((it for it in links if it.columns == table.id and not it.key), None)
+    if link is None and table.id[0].stem != singular(table.sample.word):
+        named = [it for it in tables if it is not table and singular(it.sample.word) == table.id[0].stem]
+        link = _undeclared(table.id[0], table, named)
+    if link is None or link.key or not isinstance(link.target, Entities) or link.target is table:
+        return False
+    table.type, links[:] = link.target.type, [it for it in links if it is not link]
+    return True
 
 
 def _declared(table: Entities, tables: list[Entities]) -> list[Link]:
@@ -62,9 +78,9 @@ def _declared(table: Entities, tables: list[Entities]) -> list[Link]:
 
 def _undeclared(column: Profile, table: Entities, tables: list[Entities]) -> Link | None:
     """Numbers match any table's ids by chance, so they need a name that says which. Words speak for themselves."""
-    if column.kind not in ("word", "whole", "address") and not column.is_named_as_key:
+    if column.kind not in ("word", "whole", "number", "address") and not column.is_named_as_key:
         return None
-    found: list[tuple[bool, float, Link]] = []
+    found: list[tuple[bool, bool, float, Link]] = []
     for target in tables:
         if len(target.id) != 1 or isinstance(target.type, Profile) or column.kind == "empty":
             continue
@@ -90,8 +106,15 @@ def _undeclared(column: Profile, table: Entities, tables: list[Entities]) -> Lin
                 and (target is not table or not (column.cells == key.cells).any())
             )
             if (is_named and fits) or by_value:
-                found.append((is_named, share, Link([column], target, [] if key in target.id else [key])))
-    return max(found, key=lambda it: it[:2])[2] if found else None
+                found.append(
+                    (
+                        is_named,
+                        stem == word.replace("_", ""),
+                        share,
+                        Link([column], target, [] if key in target.id else [key]),
+                    )
+                )
+    return max(found, key=lambda it: it[:3])[3] if found else None
 
 
 def _share_types(links: list[Link], tables: list[Entities]) -> None:

@@ -33,9 +33,10 @@ _PATTERNS: dict[Kind, str] = {
     "image": rf"[^:/\\][^:]*{_PICTURE}",
     "nested": r"(\[\s*)?\{.*|\[\s*\[.*|\[\]",
 }
-_NEVER_LINKED = re.compile(
+_DETAILS = re.compile(
     r"(^|_)(address|street|phone|fax|mobile|e_?mail|postal|postcode|zip|url|website|homepage|password|hash|token|isbn"
-    r"|first_?name|last_?name|surname|date|time|timestamp|year|month|notes?|comments?|synonyms?|xrefs?)(_|[0-9]|$)"
+    r"|first_?name|last_?name|surname|date|time|timestamp|year|month|notes?|comments?|synonyms?|xrefs?"
+    r"|duration|runtime|length|height|weight|price)(_|[0-9]|$)"
 )
 
 
@@ -72,6 +73,15 @@ class Profile:
         return re.sub(r"_(ids?|key|fk|uuid|ref)$|^(id|fk)_", "", self.word)
 
     @property
+    def is_unnamed(self) -> bool:
+        return bool(re.fullmatch("#[0-9]+", self.name))
+
+    @property
+    def holds_iris(self) -> bool:
+        """An IRI is unique without a type."""
+        return self.share(r"^(https?://|urn:)\S+$") > 0.9
+
+    @property
     def is_named_as_key(self) -> bool:
         return self.stem != self.word or self.word in ("id", "key", "uuid", "uri", "iri", "pk", "code", "sku")
 
@@ -79,7 +89,7 @@ class Profile:
     def gaps(self) -> list[str]:
         """The marks of a missing value that the column has. Among other codes of two letters, NA is one more."""
         found = self.cells.filter(self.cells.is_in(GAPS)).unique().sort().to_list()
-        is_coded = "NA" in found and self.cells.drop_nulls().unique().str.contains("^[A-Z]{2}$").sum() > 2
+        is_coded = "NA" in found and self.cells.drop_nulls().unique().str.contains("^[A-Z]{2}$").sum() > 1
         return [gap for gap in found if not (is_coded and gap == "NA")]
 
     @cached_property
@@ -105,6 +115,11 @@ class Profile:
             return "number"
         is_long = self._judged.str.len_chars().to_numpy().mean() > 80 and self.share(r"\s|\p{Han}") > 0.5
         return "prose" if is_long and not self.separators else "word"
+
+    @property
+    def is_detail(self) -> bool:
+        """Whether the name is that of a detail, such as a phone number, which neither names nor links anything."""
+        return bool(_DETAILS.search(self.word))
 
     @property
     def is_measure(self) -> bool:
@@ -168,7 +183,7 @@ class Profile:
         """Whether the values are things that several rows share."""
         if self.kind != "word" and not (self.is_named_as_key and self.kind in ("whole", "number")):
             return False
-        if _NEVER_LINKED.search(self.word) or self.items.is_empty():
+        if self.is_detail or self.items.is_empty():
             return False
         if len(self.cells) < FEW_ROWS:
             return True

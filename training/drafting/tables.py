@@ -31,7 +31,7 @@ def draft_tables(samples: list[Sample], passed_over: list[str]) -> list[Section]
         is_named = table in targets or table.is_node_file
         if not is_named and (pair := _pair(table, found)):
             sections[table.sample] = _link_section(table, *pair)
-        elif found or is_named or table.label:
+        elif found or is_named or table.label or table.text:
             sections[table.sample] = _entity_section(table, found)
         else:
             source = table.sample.source
@@ -51,6 +51,13 @@ def _pair(table: Entities, links: list[Link]) -> tuple[Link, Link] | None:
     return (ends[0], ends[1]) if len(ends) == 2 else None
 
 
+def _gaps(links: list[Link], others: list[Profile]) -> list[str]:
+    """The marks of a missing value, but for any that is the id of a row."""
+    gaps = {gap for column in (*others, *(link.columns[0] for link in links)) for gap in column.gaps}
+    keys = [key for link in links if isinstance(link.target, Entities) for key in link.key or link.target.id]
+    return sorted(gap for gap in gaps if not any((key.cells == gap).any() for key in keys))
+
+
 def _columns(sample: Sample, columns: list[Profile]) -> Columns | None:
     named = [sample.column(it) for it in columns]
     return named[0] if len(named) == 1 else named or None
@@ -64,12 +71,11 @@ def _table(sample: Sample, used: list[Profile], **keys: Any) -> Table:
     """Adds where the table is, and lists the columns that it does not use."""
     filters = {*keys.get("skip", ()), *keys.get("keep", ())}
     unused = [it for it in sample.columns if it not in used and it.name not in filters]
-    unused = [it for it in unused if not (it.name.startswith("#") and sample.has_names)]
+    unused = [it for it in unused if not (it.is_unnamed and sample.has_names)]
     measures = [it for it in unused if it.is_measure and not it.is_named_as_key]
     return Table(
         **sample.source.model_dump(),
         **keys,
-        missing=sorted({gap for column in used for gap in column.gaps}) if "id" in keys else [],
         numbers_and_dates=[sample.column(it) for it in measures],
         left_out=[sample.column(it) for it in unused if it not in measures],
     )
@@ -96,7 +102,7 @@ def _end(name: str, sample: Sample, link: Link) -> tuple[dict[str, Any], list[Pr
     if isinstance(target, Entities):
         keys |= {f"{name}_type": target.type, f"{name}_key": _columns(target.sample, link.key)}
     else:
-        keys[f"{name}_type"] = target
+        keys[f"{name}_type"] = None if link.columns[0].holds_iris else target
     label = _label_of(sample, link, word)
     if label:
         keys[f"{name}_label"] = sample.column(label)
@@ -122,7 +128,15 @@ def _link_section(table: Entities, first: Link, second: Link) -> Section:
     used = [*head_columns, *tail_columns, *([relation] if relation else [])]
     fact = Fact.model_validate(head | tail | {"relation": _name(sample, relation) or sample.word})
     skip, keep = row_filters(sample, used)
-    section = _table(sample, used, facts=[fact], skip=skip | table.totals, keep=keep, part=split_of(sample.source.file))
+    section = _table(
+        sample,
+        used,
+        facts=[fact],
+        skip=skip | table.totals,
+        keep=keep,
+        missing=_gaps([first, second], []),
+        part=split_of(sample.source.file),
+    )
     return Section(section, "Each row links two entities.")
 
 
@@ -156,6 +170,7 @@ def _entity_section(table: Entities, links: list[Link]) -> Section:
         split=split,
         facts=facts,
         skip=table.totals,
+        missing=_gaps([it for it in links if it.columns[0] in used], table.text),
     )
     numbered = "" if table.id else " No column tells the rows apart, so their numbers are their ids."
     return Section(section, f"Each row is an entity.{numbered}", offered)

@@ -68,8 +68,8 @@ def read_delimited(path: Path, layout: Layout, notes: list[str]) -> Iterator[pl.
         table = rows.drop("cells", "fault")
         _refuse_doubtful_ids(table, layout, path)
         if layout.positional and not (header or index):
-            refuse_doubtful_shape(table, str(path))
             refuse_unknown_header(table, str(path))
+            refuse_doubtful_shape(table, str(path))
         yield table
 
 

@@ -103,8 +103,8 @@ class _Links:
         )
         if fact.head is not None and len(partial):
             self._builder.notes.append(
-                f"{cells.at(partial[0, 0])}: left out this row and {len(partial) - 1:,} more, "
-                "for lack of a head, a relation or a tail."
+                f"{cells.at(partial[0, 0])}: left out for lack of a head, a relation or a tail. "
+                f"Such rows: {len(partial):,}."
             )
         if fact.head is not None:
             whole = self._resolve(cells, whole, "head", fact.head_type, fact.head_label, fact.head_key)
@@ -133,7 +133,8 @@ class _Links:
             raise DataError(f"{cells.at(place)}: the {end}'s type is empty.")
         ends = rows.select("value", "type", "label", id=end).unique(["id", "label"], keep="first", maintain_order=True)
         strangers = ends.filter(~pl.col("id").is_in(self._described.implode()))
-        if homes:
+        # An IRI in a wide table needs no row of its own.
+        if homes and (end_type is not None or cells.table.id is None):
             self._note_strangers(cells, strangers["value"], "They become entities with no description.")
         if end_type is not None or label is not None:
             named = pl.col("label") if homes or label is not None else _as_label(pl.col("value"))
