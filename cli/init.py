@@ -8,11 +8,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mckgc.training.drafting.pipeline import PREVIEW_ROWS, init
+    from mckgc.training.drafting.pipeline import init
 
     draft = init(arguments.data, force=arguments.force)
     print(draft.text)
-    print(f"From up to {PREVIEW_ROWS:,} rows of each table, this gives:\n\n{draft.preview.render_contents()}\n")
+    source = f"The first {draft.rows:,} rows of each file give" if draft.rows else "This gives"
+    print(f"{source}:\n\n{draft.preview.render_contents()}\n")
     if not draft.preview.triples:
         print("No column was found to link one entity to another. Add facts to a table.")
     print(f"Wrote {draft.path}. Edit what is wrong, then run `mckgc check {draft.path.parent}`.")

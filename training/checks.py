@@ -207,17 +207,18 @@ def _examples(graph: Graph) -> list[str]:
 
 
 def _relation_types(graph: Graph, facts: pl.DataFrame) -> list[RelationTypes]:
-    types = graph.entities.select("types").with_row_index("entity").explode("types", empty_as_null=False)
+    # Entities with the same types are counted together, since there are few such sets.
+    sets = graph.entities["types"].list.join("\0").cast(pl.Categorical(pl.Categories.random()))
     sizes = facts.group_by("relation").len("facts").sort("facts", "relation", descending=[True, False])
 
     def usual(end: str) -> dict[int, dict[str, float]]:
         found: dict[int, dict[str, float]] = defaultdict(dict)
-        if len(types):
-            ends = facts.group_by("relation", entity=pl.col(end).cast(pl.UInt32)).len()
-            counts = ends.join(types, "entity").group_by("relation", "types").agg(pl.sum("len")).join(sizes, "relation")
-            ranked = counts.sort("len", "types", descending=[True, False]).group_by("relation").head(3)
-            for relation, name, count, size in ranked.select("relation", "types", "len", "facts").iter_rows():
-                found[relation][name] = round(count / size, 3)
+        ends = facts.select("relation", types=sets.gather(facts[end])).group_by("relation", "types").len()
+        ends = ends.with_columns(pl.col("types").cast(pl.String).str.split("\0")).explode("types", empty_as_null=False)
+        counts = ends.filter(pl.col("types") != "").group_by("relation", "types").agg(pl.sum("len"))
+        ranked = counts.join(sizes, "relation").sort("len", "types", descending=[True, False])
+        for relation, name, count, size in ranked.group_by("relation").head(3).iter_rows():
+            found[relation][name] = round(count / size, 3)
         return found
 
     heads, tails, ids = usual("head"), usual("tail"), graph.relations["id"]

@@ -7,15 +7,16 @@ from mckgc.model.errors import DataError
 from mckgc.training.checks import CheckReport, check_graph
 from mckgc.training.drafting.languages import MULTILINGUAL_ENCODER, needs_multilingual
 from mckgc.training.drafting.rdf import draft_rdf, is_rdf
-from mckgc.training.drafting.samples import data_files, read_samples
+from mckgc.training.drafting.samples import SAMPLE_ROWS, data_files, read_samples
 from mckgc.training.drafting.tables import draft_tables
 from mckgc.training.drafting.writing import write_draft
-from mckgc.training.reading.files import MAPPING_FILE, RDF, naming_failures
+from mckgc.training.reading.files import MAPPING_FILE, RDF, naming_failures, parts_of
 from mckgc.training.reading.mapped.mapping import load_mapping
 from mckgc.training.reading.mapped.rows import FORMATS
 from mckgc.training.reading.sources import read_described
 
-PREVIEW_ROWS = 100_000
+_PREVIEWED_WHOLE = 5_000_000
+"""Files of up to so many bytes in all are read to their end for the preview."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Draft:
     path: Path
     text: str
     preview: CheckReport
-    """What the first `PREVIEW_ROWS` rows of each file give."""
+    rows: int | None
+    """How many rows of each table the preview is from, unless it is from all."""
 
 
 def init(data: str | Path, *, force: bool = False) -> Draft:
@@ -47,13 +49,15 @@ def init(data: str | Path, *, force: bool = False) -> Draft:
 
     text = write_draft(sections, rdf, literals, passed_over, None)
     path.write_text(text, "utf-8")
+    sizes = (part.stat().st_size for file in files for part in (parts_of(file) if file.is_dir() else [file]))
+    rows = SAMPLE_ROWS if sum(sizes) > _PREVIEWED_WHOLE else None
     try:
-        graph = read_described(folder, load_mapping(path), PREVIEW_ROWS)
+        graph = read_described(folder, load_mapping(path), rows)
     except DataError as error:
         raise DataError(f"{path} is written, but it or the data needs an edit. {error}") from error
     if needs_multilingual(graph.entities):
         path.write_text(text := write_draft(sections, rdf, literals, passed_over, MULTILINGUAL_ENCODER), "utf-8")
-    return Draft(path, text, check_graph(graph))
+    return Draft(path, text, check_graph(graph), rows)
 
 
 def _why_nothing(folder: Path) -> str:

@@ -125,15 +125,18 @@ def _read(path: Path, source: Source, header: list[str] | None) -> Sample:
             chunk = next(read_rows(path, source, [], limit), pl.LazyFrame({"row": []}))
             return [Profile(cells.name, cells) for cells in chunk.drop(pl.first()).select(clean(pl.all())).collect()]
 
-    if header:
+    kind = format_of(parts_of(path)[0] if path.is_dir() else path)
+    if kind == ".sif" and not header:
+        first_row = profiles(source.model_copy(update={"header": False}), 1)
+        source = source.model_copy(
+            update={"header": sum(bool(FACTS.column_of(it.cells[0] or "")) for it in first_row) > 1}
+        )
+    elif header:
         source = source.model_copy(update={"header": header})
-    elif format_of(path) == ".sif":
-        source = source.model_copy(update={"header": False})
-        if sum(bool(FACTS.column_of(it.cells[0] or "")) for it in profiles(source, 1)) >= 2:
-            source = source.model_copy(update={"header": True})
-    elif format_of(parts_of(path)[0] if path.is_dir() else path) in (*TEXT_TABLES, *WORKBOOKS, ""):
-        source = source.model_copy(update={"header": _is_header(profiles(source, 500))})
     columns = profiles(source, SAMPLE_ROWS)
+    if not header and kind in (*TEXT_TABLES, *WORKBOOKS, "") and source.header and not _is_header(columns):
+        source = source.model_copy(update={"header": False})
+        columns = profiles(source, SAMPLE_ROWS)
     if not columns or columns[0].cells.is_empty():
         return Sample(source, [])
     if len(columns) > 1 and in_brackets(columns[0].values, columns[-1].values) and len(columns[0].values):

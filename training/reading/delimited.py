@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +12,8 @@ from mckgc.training.reading.columns import NEO4J_FIELD, SEVERAL, Layout, is_row_
 from mckgc.training.reading.dialect import TSV, Dialect, Opening, read_opening, without_nul
 from mckgc.training.reading.doubts import refuse_doubtful_shape, refuse_unknown_header
 from mckgc.training.reading.files import CHUNK_ROWS, TRY_INIT, open_text, some
+
+_WIDEST_REGULAR = 200
 
 
 def read_cells(path: Path, layout: Layout, notes: list[str]) -> Iterator[tuple[pl.DataFrame, Opening]]:
@@ -92,9 +94,29 @@ def _joined_rows(path: Path, dialect: Dialect, chunk_rows: int) -> Iterator[tupl
                 start += len(lines)
         return
     with open_text(path, newline="") as file:
-        rows = dialect.rows(without_nul(file, path), path)
+        start = 1
+        while (lines := list(islice(file, chunk_rows))) and (whole := _regular_rows(lines, dialect)) is not None:
+            yield whole.with_row_index("line", start), "\0"
+            start += len(lines)
+        rows = dialect.rows(without_nul(chain(lines, file), path, start), path, first_line=start)
         while joined := {line: "\0".join(cells) for line, cells in islice(rows, chunk_rows)}:
             yield pl.DataFrame({"line": list(joined), "text": list(joined.values())}), "\0"
+
+
+def _regular_rows(lines: list[str], dialect: Dialect) -> pl.DataFrame | None:
+    """polars parses several times faster than `csv`, but lets faults pass. It gets only lines that have none:
+    each is a whole row, with as many cells as the first, and with quotes only around cells.
+    """
+    separator = dialect.separator
+    width = re.sub(r'"[^"]*"', "", lines[0]).count(separator) + 1
+    if dialect.spaced or not (dialect.quoted and separator.isascii() and 1 < width <= _WIDEST_REGULAR):
+        return None
+    code = rf"\x{ord(separator):02x}"
+    cell = rf'(?:"(?:[^"\x00]|"")*"|[^"{code}\r\n\x00]*)'
+    if not pl.Series(lines).str.contains(rf"^{cell}(?:{code}{cell}){{{width - 1}}}(?:\r?\n)?$").all():
+        return None
+    cells = pl.read_csv("".join(lines).encode(), has_header=False, separator=separator, infer_schema=False)
+    return cells.select(text=pl.concat_str(pl.all().fill_null(""), separator="\0"))
 
 
 def _refuse_broken_lines(rows: pl.DataFrame, width: int, path: Path) -> None:

@@ -10,7 +10,7 @@ from mckgc.model.errors import DataError
 from mckgc.training.reading.columns import Layout
 from mckgc.training.reading.files import format_of, open_text
 
-_SAMPLE_LINES = 100
+SAMPLE_LINES = 100
 _LONGEST_CELL = 2**24
 _PLAIN_HEADERS = (["head", "relation", "tail"], ["subject", "predicate", "object"], ["source", "relation", "target"])
 
@@ -25,7 +25,7 @@ class Dialect:
     spaced: bool = False
     """Whether a space follows every separator, as in `a, b, c`."""
 
-    def rows(self, lines: Iterable[str], path: Path, *, strict: bool = True) -> Iterator[Row]:
+    def rows(self, lines: Iterable[str], path: Path, *, strict: bool = True, first_line: int = 1) -> Iterator[Row]:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         reader = csv.reader(
             lines,
@@ -34,11 +34,11 @@ class Dialect:
             skipinitialspace=self.spaced,
             strict=strict,
         )
-        line = 1
+        line = first_line
         try:
             for cells in reader:
                 yield line, cells
-                line = reader.line_num + 1
+                line = reader.line_num + first_line
         except csv.Error as error:
             raise DataError(
                 f"{path}, line {line}: a quoted cell is not closed properly ({error}). "
@@ -64,7 +64,7 @@ class Opening:
 
 def opening_lines(path: Path) -> list[str]:
     with open_text(path) as file:
-        return list(islice(without_nul(file, path), _SAMPLE_LINES))
+        return list(islice(without_nul(file, path), SAMPLE_LINES))
 
 
 def read_opening(path: Path, layout: Layout) -> Opening:
@@ -81,8 +81,8 @@ def read_opening(path: Path, layout: Layout) -> Opening:
     return Opening(dialect, [], [], 0)
 
 
-def without_nul(lines: Iterable[str], path: Path) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
+def without_nul(lines: Iterable[str], path: Path, first_line: int = 1) -> Iterator[str]:
+    for number, line in enumerate(lines, first_line):
         if "\0" in line:
             raise DataError(f"{path}, line {number}: found a NUL byte. Remove it, or save as UTF-8.")
         yield line

@@ -13,7 +13,7 @@ import polars as pl
 
 from mckgc.model.errors import DataError
 from mckgc.training.reading.delimited import below_header, read_lines
-from mckgc.training.reading.dialect import TSV, Opening, Row, opening_lines
+from mckgc.training.reading.dialect import SAMPLE_LINES, TSV, Opening, Row, opening_lines
 from mckgc.training.reading.files import (
     DELIMITED,
     JSON_LINES,
@@ -53,7 +53,7 @@ def read_rows(path: Path, source: Source, wanted: Collection[str], limit: int | 
         elif kind in DATABASES:
             chunks = _numbered(read_database(path, _chosen(table_names(path, views=True), source, path), size))
         elif kind in WORKBOOKS:
-            chunks = _read_sheet(path, source, wanted)
+            chunks = _read_sheet(path, source, wanted, limit)
         else:
             chunks = _read_text(path, source, wanted, limit)
         yield from chunks if limit is None else (chunk.head(limit) for chunk in islice(chunks, 1))
@@ -153,14 +153,15 @@ def sheet_names(path: Path) -> list[str]:
         return workbook.sheet_names
 
 
-def _read_sheet(path: Path, source: Source, wanted: Collection[str]) -> Iterator[pl.LazyFrame]:
+def _read_sheet(path: Path, source: Source, wanted: Collection[str], limit: int | None) -> Iterator[pl.LazyFrame]:
     with _workbook(path) as workbook:
         name = _chosen(workbook.sheet_names, source, path)
-        grid = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        count = limit and limit + SAMPLE_LINES
+        grid = workbook.load_sheet(name, header_row=None, skip_rows=0, n_rows=count, dtypes="string").to_polars()
     if grid.width:
         rows = grid.select(cells=pl.concat_list(pl.all().fill_null(""))).with_row_index("line", 1)
         rows = rows.filter(pl.col("cells").list.join("").str.contains(r"\S"))
-        sample = rows.head(100).rows()
+        sample = rows.head(SAMPLE_LINES).rows()
         yield from _under_header([rows], find_opening(TSV, sample, source, wanted), sample, source, path)
 
 
