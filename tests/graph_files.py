@@ -1,5 +1,14 @@
 """Writing small graph files, and reading a graph back as ids."""
 
+import csv
+import io
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return text.getvalue()
+
 
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)

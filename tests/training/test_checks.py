@@ -45,6 +45,19 @@ def test_counts_agree_with_plain_sets(tmp_path, seed):
     assert f"also in test: {len(valid & test)}." in report.render()
 
 
+def test_facts_are_shown_as_read_with_the_usual_types_of_each_relation(tmp_path):
+    write(
+        tmp_path / "entities.tsv", "id\tlabel\ttype\na\tAda\x1b[2J\tperson|author\nb\t\tperson\nc\t\tfirm\nx\t\ttown\n"
+    )
+    report = check(tmp_path, triples=[("a", "owns", "y"), *((it, "in", "x") for it in "abcd")])
+    assert [(it.relation, it.facts, it.heads, it.tails) for it in report.relation_types] == [
+        ("in", 4, {"person": 0.5, "author": 0.25, "firm": 0.25}, {"town": 1}),
+        ("owns", 1, {"author": 1, "person": 1}, {}),
+    ]
+    assert "a (Ada\\x1b[2J)  --owns->  y" in report.render()
+    assert "person 50%, author 25%, firm 25% -> town" in report.render()
+
+
 def test_inverse_and_symmetric_relations_are_found_with_the_test_facts_they_give_away(tmp_path):
     pairs = [(f"a{n}", f"b{n}") for n in range(20)]
     forward = [(a, relation, b) for a, b in pairs for relation in ("parent", "likes")]

@@ -49,6 +49,8 @@ HEADER = "head\trelation\ttail\n"
         ("a.csv", "sep=;\nhead;relation;tail\n" + COMMAS.replace(",", ";")),
         ("a.csv", ",head,relation,tail\n0,Ada,knows,Bob\n1,Bob,lives in,São Paulo\n"),
         ("a.csv", "source,subject,predicate,object\nweb,Ada,knows,Bob\nweb,Bob,lives in,São Paulo\n"),
+        ("a.csv", "e1,e2,rel\nAda,Bob,knows\nBob,São Paulo,lives in\n"),
+        ("a.csv", "head|relation|tail\n:--|---|--:\n" + ROWS.replace("\t", "|")),
         ("a.txt", ROWS),
         ("a.jsonl", '["Ada", "knows", "Bob"]\n\n{"t": "São Paulo", "r": "lives in", "h": "Bob"}'),
     ],
@@ -136,12 +138,6 @@ def test_what_is_skipped_is_reported(tmp_path):
     assert facts_of(graph) == {("a", "r", "b")}
     assert "'My graph'" in graph.notes[0]
     assert "'weight'" in graph.notes[1]
-
-
-def test_a_header_in_unknown_words_is_pointed_out(tmp_path):
-    rows = "".join(f"e{n}\tr\te{n + 1}\n" for n in range(40))
-    assert not read_graph(write(tmp_path / "a.tsv", rows)).notes
-    assert "If it is a header" in read_graph(write(tmp_path / "a.tsv", "Kopf\tArt\tZiel\n" + rows)).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -37,8 +37,9 @@ class Cells:
         if not path.exists():
             files = sorted(it.name for it in folder.iterdir())
             raise DataError(f"{self._section}, file: {path} does not exist. The folder holds {some(files, 20)}.")
-        used = {column: key for key, column in [*(("a key of another table", it) for it in keys), *_used(table)]}
-        self._names = {column: f"column {at}" for at, column in enumerate(used)}
+        used = {column: key for key, column in _used(table)}
+        self._names = {column: f"column {at}" for at, column in enumerate(dict.fromkeys([*used, *keys]))}
+        self.header: list[str] = []
         wanted = [it for it in (*used, *table.left_out, *table.numbers_and_dates) if isinstance(it, str)]
         with naming_failures(path):
             chunks = [self._select(chunk, used) for chunk in read_rows(path, table, wanted, limit)]
@@ -48,11 +49,16 @@ class Cells:
     def _select(self, chunk: pl.LazyFrame, used: dict[Column, str]) -> pl.DataFrame:
         place, *header = chunk.collect_schema().names()
         found = {it: self._position(it, key, header) for it, key in used.items() if it != ROW_NUMBER}
+        # Several tables may share a type, and a key need be in only one of them.
+        found |= {it: at for it in self._names if it not in used for at in _matches(it, header)}
+        self.header = header
         unused = [*self.table.left_out, *self.table.numbers_and_dates]
         accounted = {*found.values(), *(at for it in unused for at in _matches(it, header))}
         others = [name for at, name in enumerate(header) if at not in accounted and name != f"#{at + 1}"]
         self.notes = [f"{self.origin}: {MAPPING_FILE} does not mention the columns {some(others)}."] * bool(others)
-        cells = {self._names[it]: clean(pl.nth(at + 1)) for it, at in found.items()}
+        cells = {
+            name: clean(pl.nth(found[it] + 1)) if it in found else self.cell(None) for it, name in self._names.items()
+        }
         return chunk.select(pl.first().cast(pl.Int64).alias("line" if place == LINE else "row"), **cells).collect()
 
     def _position(self, column: Column, key: str, header: list[str]) -> int:
@@ -83,6 +89,9 @@ class Cells:
         if len(kept) < len(rows):
             self.notes.append(f"{self.origin}: rows left out by skip or keep: {len(rows) - len(kept):,}.")
         return kept
+
+    def has(self, columns: Columns) -> bool:
+        return all(_matches(it, self.header) for it in listed(columns))
 
     def cell(self, column: Column | None) -> pl.Expr:
         return pl.lit(None, pl.String) if column is None else pl.col(self._names[column])

@@ -145,6 +145,11 @@ class _Links:
     def _lookup(self, cells: Cells, homes: list[Cells], end: str, key: Columns) -> pl.DataFrame:
         if not (homes := [home for home in homes if isinstance(home.table.type, str)]):
             raise DataError(f"{cells.origin}: {end}_key in {MAPPING_FILE} needs a {end}_type that is a table's type.")
+        if not any(home.has(key) for home in homes):
+            raise DataError(
+                f"{MAPPING_FILE}, {end}_key: {homes[0].origin} has no column {key!r}. "
+                f"Its columns are {some(homes[0].header, 200)}."
+            )
         pairs = (
             pl.concat(home.rows.select(value=home.key(key), id=_own_id(home)) for home in homes).drop_nulls().unique()
         )

@@ -48,7 +48,7 @@ def choose_dialect(path: Path, source: Source, limit: int | None) -> Dialect:
 def _quotes_are_quoting(path: Path, limit: int | None) -> bool:
     """Whether quotes stand only around whole cells, for a reason, as spreadsheets, pandas and R write a TSV."""
     with open_text(path) as file:
-        starts_quoted = file.read(1) == '"'
+        starts_quoted = bool(re.fullmatch(rf"({_QUOTED_CELL}\t)+{_QUOTED_CELL}\n?", file.readline()))
         file.seek(0)
         text = "".join(islice((line for line in islice(file, limit) if '"' in line), 1000))
     needed = any(re.search(r'[,;"\t\n]', cell[1:-1]) for cell in re.findall(_QUOTED_CELL, text))
