@@ -42,7 +42,7 @@ class TrainedModel:
     twins_first: bool = True
     """Whether re-ranking puts a missing twin ahead of the other candidates. Formats 1 and 2 keep their own order."""
     calibrated_by_kind: bool = True
-    """Whether a query's probability is shared among the right kind alone. Formats 1 and 2 shared it among all."""
+    """Whether a re-ranked query's probability is shared among the right kind alone, unlike in formats 1 and 2."""
 
     def ranking_arrays(self) -> Arrays:
         inductive = self.inductive.arrays(INDUCTIVE) if self.inductive else {}

@@ -51,12 +51,14 @@ def _error_bound(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
 
 
 @kernel()
-def _upper_bounds(products: Rows, table: Codes, queries: Codes, query: int) -> Floats:
+def _upper_bounds(products: Rows, table: Codes, queries: Codes, query: int, allowed: NDArray[np.bool_]) -> Floats:
     scale, (per_error, per_norm) = queries.scale[query], _error_bound(queries, query)
     scales, errors, norms = table.scale, table.error, table.norm
     bounds = np.empty(len(products), np.float32)
     for row in range(len(products)):
         bounds[row] = np.float32(products[row]) * scale * scales[row] + per_error * errors[row] + per_norm * norms[row]
+    for row in range(len(allowed)):
+        bounds[row] = bounds[row] if allowed[row] else np.float32(-np.inf)
     return bounds
 
 
@@ -149,7 +151,7 @@ class Int8Index:
         self._embeddings = embeddings
         self._codes = codes
         self._multiplier = fastest_products()
-        self._unweighted = np.empty(0, np.float32)
+        self._unweighted, self._unmasked = np.empty(0, np.float32), np.empty(0, np.bool_)
 
     @cached_property
     def _scan(self) -> Multiplier:
@@ -166,9 +168,8 @@ class Int8Index:
         queries = quantise(vectors)
         found = []
         for query, (products, search) in enumerate(zip(self._products(queries.code), searches, strict=True)):
-            upper = _upper_bounds(products, self._codes, queries, query)
-            if search.allowed is not None:
-                upper[~search.allowed] = -np.inf
+            allowed = self._unmasked if search.allowed is None else search.allowed
+            upper = _upper_bounds(products, self._codes, queries, query, allowed)
             weights = self._unweighted if search.weights is None else search.weights
             found.append(_select(upper, self._embeddings, vectors[query], search.depth, search.hidden, weights))
         return found

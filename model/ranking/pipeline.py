@@ -34,10 +34,8 @@ from mckgc.model.scoring.calibration import TOP, describe_query, probabilities
 from mckgc.model.scoring.classifier import Facts
 from mckgc.model.scoring.reranker import Scorer
 
-# A few of the best rows are usually the subject or of the wrong kind, and asking for more saves a second scan.
-SPARE = 2
 # A filter that keeps at most one entity in this many is narrow.
-NARROW = 16
+NARROW = 32
 
 
 @dataclass(slots=True)
@@ -46,9 +44,10 @@ class Ranked:
 
     question: Question
     vector: Floats
+    reverse: Floats
     order: CandidateOrder
-    first_stage: Hits
-    """The best rows by embedding that can be answers."""
+    hits: Hits
+    """The best unknown rows by embedding."""
     evidence: Floats | None = None
     """The features of the shortlist, in its order, if it was re-ranked."""
 
@@ -58,13 +57,10 @@ class _Found(NamedTuple):
 
     question: Question
     vector: Floats
+    reverse: Floats
     known: Rows
     hidden: Rows
     hits: Hits
-    fitting: Hits
-    """Those of the hits that can be answers."""
-    top: Floats
-    """The scores that share the query's probability, without re-ranking."""
 
 
 class Ranker:
@@ -114,27 +110,37 @@ class Ranker:
         return vectors
 
     def _first_stage(self, questions: Sequence[Question], deep: Sequence[bool]) -> Iterator[_Found]:
+        """A deep search is for the re-ranker, whose features compare a candidate with the best of every kind."""
         vectors = self.vectors(questions)
         known = [answers(subject.arrays.edges, subject.own_row, relation) for subject, relation, _ in questions]
         hidden = list(map(self._hidden, questions, known))
-        searches = [Search(self.depth if each else TOP + SPARE, own) for each, own in zip(deep, hidden, strict=True)]
-        for at, (question, hits) in enumerate(zip(questions, self.index.search(vectors, searches), strict=True)):
-            fitting, of_any_kind = self.fitting(question, hits), hits.scores
-            wanted = 1 if deep[at] else TOP
-            if len(fitting.rows) < wanted and (kinds := self.truth.answer_kinds(question.relation)) is not None:
-                [hits] = self._search(vectors[at : at + 1], [searches[at]._replace(allowed=kinds)])
-                fitting = self.fitting(question, hits)
-            top = fitting.scores if self.model.calibrated_by_kind else of_any_kind
-            yield _Found(question, vectors[at], known[at], hidden[at], hits, fitting, top[:TOP])
+        searches = [
+            Search(self.depth, own) if is_deep else self._of_right_kind(question, Search(TOP, own))
+            for question, own, is_deep in zip(questions, hidden, deep, strict=True)
+        ]
+        for at, (question, hits) in enumerate(zip(questions, self._search(vectors, searches), strict=True)):
+            if deep[at] and not self.truth.fits(question, hits.rows).any():
+                [hits] = self._search(vectors[at : at + 1], [self._of_right_kind(question, searches[at])])
+            reverse = self._query_kernel.reverse(question.subject.embedding, question.relation)
+            yield _Found(question, vectors[at], reverse, known[at], hidden[at], hits)
+
+    def _of_right_kind(self, question: Question, search: Search) -> Search:
+        allowed, kinds = search.allowed, self.truth.answer_kinds(question.relation)
+        allowed = kinds if allowed is None else allowed if kinds is None else allowed & kinds
+        return Search(search.depth, np.concatenate([search.hidden, self.truth.itself(question)]), None, allowed)
 
     def _search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
         """A search among few entities scores them directly, which is quicker than any scan."""
         found: dict[int, Hits] = {}
         for at, (depth, hidden, _, allowed) in enumerate(searches):
             if allowed is not None and np.count_nonzero(allowed) <= len(allowed) // NARROW:
-                rows = np.setdiff1d(np.flatnonzero(allowed), hidden).astype(np.int32)
+                allowed = allowed.copy()
+                allowed[hidden] = False
+                rows = np.flatnonzero(allowed).astype(np.int32)
                 scores = inner_products(self.embeddings, rows, vectors[at])
                 found[at] = Hits(rows[order := best(scores, depth)], scores[order])
+        if not found:
+            return self.index.search(vectors, searches)
         if rest := [at for at in range(len(searches)) if at not in found]:
             found.update(zip(rest, self.index.search(vectors[rest], [searches[at] for at in rest]), strict=True))
         return [found[at] for at in range(len(searches))]
@@ -149,12 +155,8 @@ class Ranker:
         removed = self.removed(question.subject.row, question.relation)
         return np.union1d(known, removed) if len(removed) else known
 
-    def _reverse(self, question: Question) -> Floats:
-        return self._query_kernel.reverse(question.subject.embedding, question.relation)
-
     def _gather(self, found: _Found) -> tuple[Rows, Floats]:
-        (subject, relation, _), vector, known, hidden, hits, *_ = found
-        reverse = self._reverse(found.question)
+        (subject, relation, _), vector, reverse, known, hidden, hits = found
         probe = Probe(subject.arrays, subject.own_row, subject.row, relation, known, hidden, hits.rows, vector, reverse)
         rows, features = gather(self.evidence, probe)
         return rows, transform(features)
@@ -168,10 +170,9 @@ class Ranker:
         deep = [each.rerank and scorer is not None for each, (_, scorer) in zip(questions, stages, strict=True)]
         ranked = []
         for found, (stage, scorer) in zip(self._first_stage(questions, deep) if questions else (), stages, strict=True):
-            question, vector, known, _, hits, fitting, top = found
-            rows, scores = fitting.rows[:TOP], fitting.scores[:TOP]
-            weights, evidence = stage.embedding_calibration, None
-            floor = float(scores[-1]) if len(rows) else 0.0
+            question, vector, reverse, known, _, hits = found
+            (rows, scores), weights, evidence = hits, stage.embedding_calibration, None
+            top, floor = scores, float(scores[-1]) if len(rows) else 0.0
             if question.rerank and scorer is not None and len(rows):
                 rows, features = self._gather(found)
                 scores = scorer(features, question.relation)
@@ -180,10 +181,10 @@ class Ranker:
                 kept = listed[self.truth.fits(question, rows)[listed]]
                 top = scores[kept if self.model.calibrated_by_kind else listed]
                 rows, scores, evidence = rows[kept], scores[kept], features[kept]
-                weights, floor = stage.reranked_calibration, float(hits.scores[-1])
+                weights = stage.reranked_calibration
             calibrated = Calibrated(weights, *self.describe(question, len(known), top))
             order = CandidateOrder(known, rows, scores, floor, question.rerank, calibrated)
-            ranked.append(Ranked(question, vector, order, fitting, evidence))
+            ranked.append(Ranked(question, vector, reverse, order, hits, evidence))
         return ranked
 
     def describe(self, question: Question, known: int, scores: Floats) -> tuple[float, Doubles]:
@@ -207,30 +208,29 @@ class Ranker:
 
     def listed_facts(self, ranked: Ranked, count: int) -> Facts:
         """The first candidates of the shortlist, as the classifier takes them."""
-        question, order = ranked.question, ranked.order
+        order = ranked.order
         odds = order.calibrated(order.shortlist_scores[:count])
-        return self.truth.facts(
-            question, order.known, ranked.vector, self._reverse(question), order.shortlist[:count], odds
-        )
+        return self.truth.facts(ranked.question, ranked.vector, ranked.reverse, order.shortlist[:count], odds)
 
     def embedded_facts(self, ranked: Ranked, rows: Rows) -> Facts:
         """Any candidates, as the classifier takes them without the evidence."""
         question, known = ranked.question, ranked.order.known
         weights = self._stages[question.subject.row < 0][0].embedding_calibration
-        calibrated = Calibrated(weights, *self.describe(question, len(known), ranked.first_stage.scores[:TOP]))
+        top = self.fitting(question, ranked.hits).scores[:TOP]
+        calibrated = Calibrated(weights, *self.describe(question, len(known), top))
         odds = calibrated(inner_products(self.embeddings, rows, ranked.vector))
-        return self.truth.facts(question, known, ranked.vector, self._reverse(question), rows, odds)
+        return self.truth.facts(question, ranked.vector, ranked.reverse, rows, odds)
 
     def _first(self, ranked: Ranked, count: int, assume_missing: bool) -> Scored:
-        order, is_new = ranked.order, ranked.question.subject.row < 0
-        stage, facts = self._stages[is_new][0], self.listed_facts(ranked, count)
+        order, facts = ranked.order, self.listed_facts(ranked, count)
+        stage = self._stages[facts.row < 0][0]
         if assume_missing:
             chances = probabilities(facts.conditional)
         elif ranked.evidence is None:
-            chances = self.truth.chances(stage.embedding_classifier, facts, is_new)
+            chances = self.truth.chances(stage.embedding_classifier, facts)
         else:
             # Where the classifier disagrees with the re-ranker's order, the lower probability holds.
-            chances = self.truth.chances(stage.reranked_classifier, facts, is_new, ranked.evidence)
+            chances = self.truth.chances(stage.reranked_classifier, facts, ranked.evidence)
             np.minimum.accumulate(chances, out=chances)
         shown = facts.conditional if order.reranked else order.shortlist_scores[:count].astype(np.float64)
         return Scored(facts.rows, shown, chances, np.zeros(len(shown), np.bool_))
@@ -248,20 +248,15 @@ class Ranker:
                 chances[listed] = self._first(ranked, int(places.max()) + 1, False).probabilities[places[listed]]
             if (others := self.truth.fits(question, rows) & ~listed & ~known).any():
                 facts = self.embedded_facts(ranked, rows[others])
-                chances[others] = self.truth.chances(self._stages[is_new][0].embedding_classifier, facts, is_new)
+                chances[others] = self.truth.chances(self._stages[is_new][0].embedding_classifier, facts)
         chances[known] = 1
         chances[are_in(rows, self.removed(question.subject.row, question.relation))] = 0
         return scored
 
     def _deeper(self, ranked: Ranked, wanted: Selection, pool: Rows, count: int, right_kind: bool) -> Search:
         """The search for `count` more rows than those of `pool`."""
-        (subject, relation, _), allowed = ranked.question, wanted.allowed
-        hidden = [ranked.order.known, pool, wanted.without]
-        if right_kind:
-            hidden.append(np.array([subject.row] * (subject.row >= 0 and not self.truth.loops[relation]), np.int32))
-            if (kinds := self.truth.answer_kinds(relation)) is not None:
-                allowed = kinds if allowed is None else allowed & kinds
-        return Search(count, np.concatenate(hidden), allowed=allowed)
+        search = Search(count, np.concatenate([ranked.order.known, pool, wanted.without]), allowed=wanted.allowed)
+        return self._of_right_kind(ranked.question, search) if right_kind else search
 
     def top(self, questions: Sequence[Question], selections: Sequence[Selection]) -> list[Scored]:
         ranked, selections = self.rank(questions), list(selections)

@@ -13,10 +13,13 @@ from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.questions import Question, Subject
 from mckgc.model.scoring.classifier import LEAST_GAP, Classifier, Facts, chances, missing_odds
+from mckgc.model.system.compiled import boxed
 
-MASKS_KEPT = 64
+# A mask has a byte for each entity, so this many take no more than a large graph's index does.
+FEWEST_MASKS, MASK_BYTES = 256, 64 << 20
 # In log-odds, over the best candidate that is not a missing twin.
 TWIN_LEAD = np.float32(2)
+NO_GAPS = (0.0, 0.0, 0.0)
 NO_EVIDENCE = np.empty((0, 0), np.float32)
 _UNFITTED = Classifier(NO_EVIDENCE, NO_EVIDENCE, np.empty(0, np.float32))
 _SEVERAL, _LOOPS = STATISTICS.index("several"), STATISTICS.index("loops")
@@ -25,28 +28,35 @@ _SEVERAL, _LOOPS = STATISTICS.index("several"), STATISTICS.index("loops")
 class Truth:
     def __init__(self, graph: GraphEvidence, counts: RoleCounts, missing_share: float) -> None:
         self._graph, self.counts = graph, counts
+        self._rows = np.arange(len(graph.embeddings), dtype=np.int32)
+        self.tables = boxed((graph, counts))
         self.odds = missing_odds(counts, missing_share)
         # A new entity lacks all that it was not given, so its gaps need no odds.
         self._new_odds = np.stack([np.ones(len(self.odds)), self.odds[:, 1]], 1)
         self._odds_of_missing = missing_share / (1 - missing_share)
         self.loops: list[bool] = (graph.profile.statistics[:, _LOOPS] > 0).tolist()
-        self.answer_kinds = lru_cache(MASKS_KEPT)(self._answer_kinds)
+        self.answer_kinds = lru_cache(max(FEWEST_MASKS, MASK_BYTES // len(graph.embeddings)))(self._answer_kinds)
 
     def _answer_kinds(self, relation: int) -> NDArray[np.bool_] | None:
         """A mask of the entities that are of the right kind to be an answer; None if all are."""
-        mask = can_have(self.counts, np.arange(len(self._graph.embeddings), dtype=np.int32), relation ^ 1)
+        mask = can_have(self.counts, self._rows, relation ^ 1)
         return None if mask.all() else mask
+
+    def itself(self, question: Question) -> Rows:
+        """The subject's row if it cannot be its own answer, or else no row."""
+        row = question.subject.row
+        return NO_ROWS if row < 0 or self.loops[question.relation] else self._rows[row : row + 1]
 
     def unfit(self, question: Question) -> Rows:
         """All the rows that `fits` would refuse, in no order. The subject may be there twice."""
-        kinds, row = self.answer_kinds(question.relation), question.subject.row
-        itself = np.array([row] * (row >= 0 and not self.loops[question.relation]), np.int32)
-        return itself if kinds is None else np.append(np.flatnonzero(~kinds).astype(np.int32), itself)
+        kinds = self.answer_kinds(question.relation)
+        return np.concatenate([NO_ROWS if kinds is None else self._rows[~kinds], self.itself(question)])
 
     def fits(self, question: Question, rows: Rows) -> NDArray[np.bool_]:
         """Whether each can be an answer: of the right kind, and not the subject unless the relation has loops."""
-        fits = can_have(self.counts, rows, question.relation ^ 1)
-        return fits if self.loops[question.relation] else fits & (rows != question.subject.row)
+        kinds = self.answer_kinds(question.relation)
+        fits: NDArray[np.bool_] = rows != (-1 if self.loops[question.relation] else question.subject.row)
+        return fits if kinds is None else fits & kinds[rows]
 
     def with_twins_first(self, question: Question, rows: Rows, scores: Floats) -> Floats:
         """A re-ranker cannot learn this from a graph that lacks no twin, nor for a fact that `update` just added."""
@@ -82,10 +92,11 @@ class Truth:
     def applies(self, question: Question) -> bool:
         """Whether entities like the subject have the relation at all."""
         subject, relation, _ = question
-        known = len(answers(subject.arrays.edges, subject.own_row, relation))
-        if subject.row < 0:
-            return known > 0 or self.gaps(subject, relation, 0)[0] > LEAST_GAP
-        return known > 0 or bool(can_have(self.counts, np.array([subject.row], np.int32), relation)[0])
+        if subject.gaps is not None:
+            has_answer = len(answers(subject.arrays.edges, subject.own_row, relation)) > 0
+            return has_answer or bool(subject.gaps[0, relation] > LEAST_GAP)
+        kinds = self.answer_kinds(relation ^ 1)
+        return kinds is None or bool(kinds[subject.row])
 
     def chance_of_gap(self, subject: Subject, relation: int) -> float:
         """That the query lacks an answer, going by counts alone."""
@@ -96,15 +107,12 @@ class Truth:
         """`chance_of_gap` for every entity of the graph."""
         return np.minimum(1, all_gaps(self.counts, self._graph.entities.edges, relation) * self._odds_of_missing)
 
-    def facts(
-        self, question: Question, known: Rows, vector: Floats, reverse: Floats, rows: Rows, odds: Doubles
-    ) -> Facts:
+    def facts(self, question: Question, vector: Floats, reverse: Floats, rows: Rows, odds: Doubles) -> Facts:
         (subject, relation, _), own = question, question.subject.arrays
-        gaps, degree = self.gaps(subject, relation, len(known)), int(own.degree[subject.own_row])
-        return Facts(own.edges, subject.own_row, degree, relation, gaps, vector, reverse, rows, odds)
+        gaps = NO_GAPS if subject.gaps is None else self.gaps(subject, relation, 0)
+        degree = int(own.degree[subject.own_row])
+        return Facts(own.edges, subject.own_row, subject.row, degree, relation, gaps, vector, reverse, rows, odds)
 
-    def chances(
-        self, classifier: Classifier | None, facts: Facts, is_new: bool, evidence: Floats = NO_EVIDENCE
-    ) -> Doubles:
-        odds = (self._new_odds if is_new else self.odds)[facts.relation]
-        return chances(classifier or _UNFITTED, self._graph, self.counts, facts, evidence, odds)
+    def chances(self, classifier: Classifier | None, facts: Facts, evidence: Floats = NO_EVIDENCE) -> Doubles:
+        odds = (self._new_odds if facts.row < 0 else self.odds)[facts.relation]
+        return chances(classifier or _UNFITTED, self.tables, facts, evidence, odds)

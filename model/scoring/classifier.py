@@ -33,6 +33,9 @@ INPUTS = (
 _SUBJECT, _WIDTH = INPUTS.index("subject.gap"), len(INPUTS)
 _CANDIDATE, _USAGE = _SUBJECT + len(_END), _SUBJECT + 2 * len(_END)
 
+Tables = Sequence[tuple[GraphEvidence, RoleCounts]]
+"""The graph's arrays, `boxed`."""
+
 
 class Classifier(NamedTuple):
     """One hidden layer beside a linear term, which is the last column of the first two arrays."""
@@ -59,10 +62,12 @@ class Facts(NamedTuple):
     own: Adjacency
     """The graph's adjacency, or that of a new entity."""
     own_row: int
+    row: int
+    """The subject's row in the graph; -1 for a new entity."""
     degree: int
     relation: int
     gaps: tuple[float, float, float]
-    """The subject's, as `gap` gives them."""
+    """A new entity's, in the form that `gap` gives for the graph's."""
     vector: Floats
     reverse: Floats
     rows: Rows
@@ -81,12 +86,14 @@ def _describe_end(
 
 
 @kernel(fastmath=REORDER)
-def describe_facts(graph: GraphEvidence, counts: RoleCounts, facts: Facts) -> tuple[Floats, NDArray[np.bool_]]:
+def describe_facts(tables: Tables, facts: Facts) -> tuple[Floats, NDArray[np.bool_]]:
     """(candidates, INPUTS), and whether the graph has each fact's twin."""
-    own, own_row, degree, relation, gaps, vector, reverse, rows, conditional = facts
+    graph, counts = tables[0]
+    own, own_row, subject, degree, relation, gaps, vector, reverse, rows, conditional = facts
     edges, rules, table, statistics = graph.entities.edges, graph.rules, graph.embeddings, graph.profile.statistics
     out, has_twin = np.zeros((len(rows), _WIDTH), np.float32), np.zeros(len(rows), np.bool_)
     known, twins = len(answers(own, own_row, relation)), answers(own, own_row, counts.twin_role[relation])
+    gaps = gaps if subject < 0 else gap(counts, subject, relation, known)
     for place in range(len(rows)):
         row, odds = rows[place], min(max(conditional[place], -20.0), 8.0)
         start, end = answer_range(edges, row, relation ^ 1)
@@ -111,11 +118,9 @@ def describe_facts(graph: GraphEvidence, counts: RoleCounts, facts: Facts) -> tu
 
 
 @kernel(fastmath=REORDER)
-def chances(
-    classifier: Classifier, graph: GraphEvidence, counts: RoleCounts, facts: Facts, evidence: Floats, odds: Doubles
-) -> Doubles:
+def chances(classifier: Classifier, tables: Tables, facts: Facts, evidence: Floats, odds: Doubles) -> Doubles:
     """`odds` is the relation's row of `missing_odds`. A classifier without inputs leaves the prior as it is."""
-    inputs, has_twin = describe_facts(graph, counts, facts)
+    inputs, has_twin = describe_facts(tables, facts)
     (weight, bias, output), found = classifier, np.empty(len(inputs))
     hidden = np.empty(weight.shape[1], np.float32)
     for place in range(len(inputs)):

@@ -1,9 +1,10 @@
 """Compiling loops with numba."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from numba import njit
+from numba.typed import List
 
 from mckgc.model.system.version import code_hash
 
@@ -21,3 +22,11 @@ def kernel[FunctionT: Callable[..., Any]](**options: Any) -> Callable[[FunctionT
         return cast(FunctionT, compiled)
 
     return decorate
+
+
+@kernel()
+def boxed[ValueT](value: ValueT) -> Sequence[ValueT]:
+    """A list of one. A call into a kernel checks each array of a tuple, but takes this as a single pointer."""
+    box: list[ValueT] = List()
+    box.append(value)
+    return box

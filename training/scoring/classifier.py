@@ -54,14 +54,14 @@ class Candidates(NamedTuple):
 
 def _ranked_candidates(ranker: Ranker, ranked: Ranked, example: Example, rng: np.random.Generator) -> Candidates:
     if ranked.evidence is None:
-        facts = ranker.embedded_facts(ranked, ranked.first_stage.rows)
+        facts = ranker.embedded_facts(ranked, ranker.fitting(ranked.question, ranked.hits).rows)
     else:
         facts = ranker.listed_facts(ranked, len(ranked.evidence))
     held_out = are_in(facts.rows, example.answers)
     chances = np.where(held_out, 1, np.clip(3 * np.sqrt(probabilities(facts.conditional)), LEAST_KEPT, 1))
     kept = np.flatnonzero(rng.random(len(chances)) < chances)
     facts = facts._replace(rows=facts.rows[kept], conditional=facts.conditional[kept])
-    inputs, has_twin = describe_facts(ranker.evidence, ranker.truth.counts, facts)
+    inputs, has_twin = describe_facts(ranker.truth.tables, facts)
     inputs = inputs if ranked.evidence is None else np.hstack([inputs, ranked.evidence[kept]])
     # A missing twin's probability follows from counts alone.
     inputs, kept = inputs[~has_twin], kept[~has_twin]
@@ -76,7 +76,7 @@ def _batch_candidates(ranker: Ranker, batch: tuple[list[Question], Sequence[Exam
         searches = [Search(min(DEPTH + len(each.order.known), DEEPEST), each.order.known) for each in ranked]
         deeper = ranker.index.search(np.stack([each.vector for each in ranked]), searches)
         for each, hits in zip(ranked, deeper, strict=True):
-            each.first_stage = ranker.fitting(each.question, hits)
+            each.hits = hits
     parts = [
         _ranked_candidates(ranker, *pair, rng)
         for pair in zip(ranked, examples, strict=True)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mckgc.model.graph.roles import gap
+from mckgc.model.graph.rows import both_directions
 from mckgc.model.ranking.questions import Question
 from mckgc.model.scoring.calibration import probabilities
 from mckgc.model.scoring.classifier import HIGHEST, INPUTS, LEAST_GAP, describe_facts
@@ -16,10 +17,13 @@ def ranked_facts(ranker, row, relation):
 
 @given(row=st.integers(0, 299), relation=st.integers(0, 13))
 def test_each_input_equals_its_plain_definition(predictor, row, relation):
-    ranker, triples = predictor.ranker, predictor.triples.tolist()
-    edges = {(h, 2 * r, t) for h, r, t in triples} | {(t, 2 * r + 1, h) for h, r, t in triples}
+    ranker = predictor.ranker
+    edges, links = (
+        set(map(tuple, both_directions(it).tolist())) for it in (predictor.triples, ranker.model.mined.links)
+    )
+    links |= edges
     _, facts = ranked_facts(ranker, row, relation)
-    inputs, has_twin = describe_facts(ranker.evidence, ranker.truth.counts, facts)
+    inputs, has_twin = describe_facts(ranker.truth.tables, facts)
     rules = ranker.model.mined.rules
     direct = range(rules.first_child[relation], rules.first_child[relation + 1])
 
@@ -30,7 +34,7 @@ def test_each_input_equals_its_plain_definition(predictor, row, relation):
 
     for place, candidate in enumerate(facts.rows.tolist()):
         odds, ends = np.clip(facts.conditional[place], -20, 8), (end(row, relation), end(candidate, relation ^ 1))
-        rule = max([0, *(rules.confidence[n] for n in direct if (row, rules.relation[n], candidate) in edges)])
+        rule = max([0, *(rules.confidence[n] for n in direct if (row, rules.relation[n], candidate) in links)])
         scores = ranker.embeddings[candidate] @ np.column_stack([facts.vector, facts.reverse])
         first = [np.log(probabilities(odds)), min(ends[0][0], ends[1][0]), odds, *scores, rule, rule > 0]
         expected = [*first, *ends[0], *ends[1], *ranker.model.mined.profile.statistics[relation]]
@@ -42,7 +46,7 @@ def test_each_input_equals_its_plain_definition(predictor, row, relation):
 def test_the_compiled_network_equals_its_matrix_form(predictor, row, relation):
     ranker, (ranked, facts) = predictor.ranker, ranked_facts(predictor.ranker, row, relation)
     weight, bias, output = classifier = ranker.model.stage.reranked_classifier
-    inputs, has_twin = describe_facts(ranker.evidence, ranker.truth.counts, facts)
+    inputs, has_twin = describe_facts(ranker.truth.tables, facts)
     odds, twin_chance = ranker.truth.odds[relation]
     prior = np.exp(inputs[:, INPUTS.index("log_conditional")].astype(np.float64))
     prior *= np.minimum(1, odds * np.exp(inputs[:, INPUTS.index("narrower_gap")]))
@@ -50,4 +54,4 @@ def test_the_compiled_network_equals_its_matrix_form(predictor, row, relation):
     corrected = probabilities(np.log(prior) + hidden[:, -1] + hidden[:, :-1].clip(0) @ output)
     for fitted, chances in ((None, prior), (classifier, corrected)):
         expected = np.minimum(HIGHEST, np.where(has_twin, twin_chance, chances))
-        assert ranker.truth.chances(fitted, facts, False, ranked.evidence) == pytest.approx(expected, rel=1e-3)
+        assert ranker.truth.chances(fitted, facts, ranked.evidence) == pytest.approx(expected, rel=1e-3)
