@@ -1,6 +1,7 @@
 """Time and peak memory of reading and checking a graph, from given folders or a generated file.
 
 python -m benchmarks.reading --triples 10000000 --formats tsv csv parquet
+python -m benchmarks.reading --triples 1000000 --formats wide.csv  # A table of a million rows, through `init`.
 python -m benchmarks.reading FOLDER...
 """
 
@@ -18,9 +19,10 @@ import numpy as np
 import polars as pl
 
 from mckgc.training.checks import check_graph
+from mckgc.training.drafting.pipeline import init
 from mckgc.training.reading import read_graph
 
-FORMATS = ("tsv", "tsv.gz", "csv", "parquet", "jsonl", "nt")
+FORMATS = ("tsv", "tsv.gz", "csv", "parquet", "jsonl", "nt", "wide.csv")
 
 
 def write_triples(path: Path, count: int) -> None:
@@ -48,6 +50,16 @@ def write_triples(path: Path, count: int) -> None:
             facts.sink_parquet(path)
         case "jsonl":
             facts.sink_ndjson(path)
+        case "wide.csv":
+            rows = numbers.with_row_index("id").select(
+                "id",
+                title=pl.format('The book "{}", in two parts', "id"),
+                authors=pl.format("Author {}, Author {}", "head", "tail"),
+                genre=pl.format("Genre {}", "relation"),
+                url=pl.format("https://example.org/covers/{}.jpg", "id"),
+                **{f"count_{at}": pl.col("head") + at for at in range(15)},
+            )
+            rows.sink_csv(path)
         case "nt":
             lines = facts.select(pl.format("<{}> <{}> <{}> .", "head", "relation", "tail"))
             lines.sink_csv(path, include_header=False, quote_style="never")
@@ -66,6 +78,12 @@ def measure(path: Path) -> str:
     )
 
 
+def time_init(path: Path) -> None:
+    start, cpu_start = time.perf_counter(), time.process_time()
+    init(path)
+    print(f"| init {path.name} | | | {time.perf_counter() - start:.1f} | | {time.process_time() - cpu_start:.1f} | |")
+
+
 def in_new_process[Result](function: Callable[..., Result], *arguments: Any) -> Result:
     """So that each peak of memory is the measured run's own."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -77,6 +95,8 @@ def generated(count: int, formats: list[str]) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / f"triples.{ending}"
             in_new_process(write_triples, path, count)
+            if ending == "wide.csv":
+                in_new_process(time_init, path)
             yield path
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", type=Path, help="a graph folder, or one file of triples")
+    parser.add_argument("data", metavar="DATA", type=Path, help="a graph folder, or one file of it")
 
 
 def add_bundle(parser: ArgumentParser) -> None:

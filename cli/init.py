@@ -14,6 +14,8 @@ def run(arguments: Namespace) -> None:
     print(draft.text)
     source = f"The first {draft.rows:,} rows of each file give" if draft.rows else "This gives"
     print(f"{source}:\n\n{draft.preview.render_contents()}\n")
+    for reason in draft.passed_over:
+        print(f"Warning: passed over: {reason}")
     if not draft.preview.triples:
         print("No column was found to link one entity to another. Add facts to a table.")
     print(f"Wrote {draft.path}. Edit what is wrong, then run `mckgc check {draft.path.parent}`.")

@@ -70,6 +70,8 @@ def train(
         processes.on_first(lambda: check_destination(out))
         log = Log(progress and processes.is_first)
         graph = read_graph(data)
+        if graph.text_encoder and "text_encoder" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"text_encoder": graph.text_encoder})
         contents = fingerprint(_contents(graph))
         if contents != processes.on_first(lambda: contents):
             raise DataError(f"process {processes.rank} has read another graph than the first process has")

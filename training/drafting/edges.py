@@ -20,6 +20,7 @@ _RELATION_NAMES = (
     *("relation_name", "rel", "rel_type", "edge_type", "metaedge", "interaction", "interaction_type"),
 )
 _VAGUE_RELATION_NAMES = ("edge", "pred", "property", "type", "kind", "label", "edge_label", "r", "p")
+_END_KINDS = ("word", "whole", "address", "flag")
 _COVERED = 0.5
 
 
@@ -85,7 +86,8 @@ def _fixed_relation(sample: Sample) -> str:
 
 
 def _may_be_end(column: Profile) -> bool:
-    return column.kind in ("word", "whole", "address", "flag") and column.name != "#1"
+    is_numbered = column.kind == "number" and column.share("^[0-9]+$") >= 0.7
+    return (is_numbered or column.kind in _END_KINDS) and not column.is_unnamed
 
 
 def _relation(sample: Sample, names: tuple[str, ...]) -> Profile | None:
@@ -123,7 +125,7 @@ def _named_ends(sample: Sample, *, has_relation: bool) -> tuple[End, End] | None
 
 def _by_shape(sample: Sample) -> Edges | None:
     """Without names, the relation is the column with the fewest values, and the middle one if that is unclear."""
-    columns = [it for it in sample.columns if it.kind in ("word", "whole", "address", "flag")]
+    columns = [it for it in sample.columns if it.kind in _END_KINDS]
     if len(columns) > 2 and any(it.kind == "word" for it in columns[:2]):
         columns = (
             columns[:2] + [it for it in columns[2:] if it.kind == "word"]

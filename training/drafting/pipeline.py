@@ -26,6 +26,8 @@ class Draft:
     preview: CheckReport
     rows: int | None
     """How many rows of each table the preview is from, unless it is from all."""
+    passed_over: list[str]
+    """Why each file or table that the draft lacks was left out."""
 
 
 def init(data: str | Path, *, force: bool = False) -> Draft:
@@ -57,7 +59,7 @@ def init(data: str | Path, *, force: bool = False) -> Draft:
         raise DataError(f"{path} is written, but it or the data needs an edit. {error}") from error
     if needs_multilingual(graph.entities):
         path.write_text(text := write_draft(sections, rdf, literals, passed_over, MULTILINGUAL_ENCODER), "utf-8")
-    return Draft(path, text, check_graph(graph), rows)
+    return Draft(path, text, check_graph(graph), rows, passed_over)
 
 
 def _why_nothing(folder: Path) -> str:

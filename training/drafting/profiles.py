@@ -109,7 +109,7 @@ class Profile:
             return "empty"
         for kind, pattern in _PATTERNS.items():
             # A few words among numbers, such as `unknown`, do not make the numbers names.
-            if self.share(f"(?is)^(?:{pattern})$") >= (0.99 if kind in ("whole", "flag", "nested") else 0.8):
+            if self.share(f"(?is)^(?:{pattern})$") >= (0.95 if kind in ("whole", "flag", "nested") else 0.8):
                 return kind
         if self.share(r"^\[?[-0-9.e]+([,;|\x1f ]+[-0-9.e]+)*\]?$") >= 0.9 and not self.is_named_as_key:
             return "number"

@@ -9,7 +9,7 @@ from mckgc.training.reading.mapped.mapping import Fact, Rdf
 _WIDTH = 116
 _OPENING = """\
 # How the files of this folder become a graph. `mckgc init` drafted this from their first rows, and may have
-# guessed wrongly. Edit it, then see what it gives with `mckgc check`. docs/data.md lists every key."""
+# guessed wrongly. Edit it, then see what it gives with `mckgc check`. docs/graph-toml.md lists every key."""
 _EXPLAINED = {
     "name": "The sheet, or the database's table.",
     "header": "The file has no header. A column is named here, or by its position from 1.",

@@ -1,6 +1,7 @@
 """Decides what a source holds, and hands each part to its reader."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -31,7 +32,7 @@ from mckgc.training.reading.files import (
 )
 from mckgc.training.reading.mapped.graph import add_mapped
 from mckgc.training.reading.mapped.mapping import Mapping, Source, load_mapping
-from mckgc.training.reading.mapped.rows import read_rows
+from mckgc.training.reading.mapped.rows import FORMATS, read_rows
 from mckgc.training.reading.openke import matrix_order, read_id_map, read_numbered_facts
 from mckgc.training.reading.rdf import RdfReader
 from mckgc.training.reading.records import read_frame, read_pandas, read_tuples
@@ -73,9 +74,10 @@ def _read_path(path: Path, allow_no_facts: bool) -> Graph:
     folder = path if path.is_dir() else path.parent
     if (folder / MAPPING_FILE).is_file():
         mapping = load_mapping(folder / MAPPING_FILE)
-        if path not in (folder, folder / MAPPING_FILE):
-            mapping = mapping.only(path.name)
-        if mapping.files:
+        if path in (folder, folder / MAPPING_FILE):
+            graph = read_described(folder, mapping)
+            return replace(graph, notes=(*graph.notes, *_unmapped(folder, mapping)))
+        if (mapping := mapping.only(path.name)).files:
             return read_described(folder, mapping)
     is_parquet_table = path.is_dir() and format_of(path) == ".parquet"
     return _read_folder(path, allow_no_facts) if path.is_dir() and not is_parquet_table else _read_file(path)
@@ -93,6 +95,15 @@ def read_described(folder: Path, mapping: Mapping, limit: int | None = None) -> 
     numbers = read_id_map(entity_map) if entity_map and vector_files else None
     graph = _with_vectors(graph, vector_files, numbers, builder.notes)
     return replace(graph, has_splits=mapping.has_splits, text_encoder=mapping.text_encoder, notes=tuple(builder.notes))
+
+
+def _unmapped(folder: Path, mapping: Mapping) -> list[str]:
+    def is_read(path: Path) -> bool:
+        is_side_file = re.fullmatch(r"relations|(text|image)_features|entity2id|.*[-_.]headers?", stem_of(path))
+        return bool(is_side_file) or not mapping.files.isdisjoint((path.name, "."))
+
+    unread = [it.name for it in sorted(folder.iterdir()) if _looks_like_data(it) and not is_read(it)]
+    return [f"{folder}: {MAPPING_FILE} does not name these files: {some(unread)}."] * bool(unread)
 
 
 def names_relations(path: Path) -> bool:
@@ -207,7 +218,7 @@ def _find_descriptions(folder: Path, stem: str, layout: Layout) -> Path | None:
 
 
 def _looks_like_data(path: Path) -> bool:
-    return format_of(path) in (*_FACT_FORMATS, *VECTOR_FORMATS, ".xlsx", ".json") and not is_prose(path)
+    return format_of(path) in (*FORMATS, *RDF, *VECTOR_FORMATS) and not is_prose(path)
 
 
 def _find_splits(folder: Path, ending: str, formats: Iterable[str]) -> dict[Split, Path]:

@@ -213,6 +213,13 @@ def test_a_folder_with_nothing_to_read_says_why_and_gets_no_file(tmp_path):
     assert not (tmp_path / "graph.toml").exists()
 
 
+def test_a_file_that_cannot_be_read_is_named_by_init_and_by_every_check(tmp_path):
+    write(tmp_path / "edges.csv", "source,target\n1,2\n")
+    write(tmp_path / "nodes.csv", "id,name\n1,Crème\n".encode("cp1252"))
+    assert "nodes.csv is not UTF-8" in init(tmp_path).passed_over[0]
+    assert "does not name these files: 'nodes.csv'" in read_graph(tmp_path).notes[0]
+
+
 def test_a_table_goes_from_init_through_training_to_an_update(tmp_path, train_quickly, capsys):
     folder = write(tmp_path / "data" / "films.csv", as_csv([HEADER, *FILMS])).parent
     assert main(["init", str(folder)]) == 0
@@ -223,7 +230,7 @@ def test_a_table_goes_from_init_through_training_to_an_update(tmp_path, train_qu
     assert '"text_encoder": "an/encoder"' in (bundle / "summary.json").read_text()
 
     write(folder / "films.csv", as_csv([HEADER, [0, *FILMS[1][1:]]]))
-    assert evaluate(bundle, folder, rerank=False).overall.mrr > 0
+    assert evaluate(bundle, folder, rerank=False).mrr > 0
     write(folder / "films.csv", as_csv([HEADER, [99, "Sequel", *FILMS[1][2:]]]))
     update(bundle, folder, tmp_path / "updated", progress=False, epochs=1)
     answer = Predictor.load(tmp_path / "updated").predict_tail("film:99", "town", types=["town"], exclude_known=False)
