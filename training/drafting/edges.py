@@ -133,7 +133,7 @@ def _by_shape(sample: Sample) -> Edges | None:
             else columns
         )
     # ConceptNet leads with an id for the edge, which repeats its other columns.
-    if len(columns) > 3 and columns[0].cells.str.contains(columns[1].cells, literal=True).all():
+    if len(columns) > 3 and _repeats(*columns[:2]):
         return Edges(sample, End(columns[2]), columns[1], End(columns[3]))
     if len(columns) < 2 or (
         len(columns) == 2 and columns[0].is_unique and len(columns[0].values) > 2 and not _are_alike(*columns)
@@ -150,6 +150,10 @@ def _by_shape(sample: Sample) -> Edges | None:
     relation = fewest if (is_clear and not _are_alike(first, last)) or (is_clear and fewest.kind == "whole") else middle
     head, tail = (it for it in columns[:3] if it is not relation)
     return Edges(sample, End(head), relation, End(tail))
+
+
+def _repeats(whole: Profile, part: Profile) -> bool:
+    return all(one and other and other in one for one, other in zip(whole.cells, part.cells, strict=True))
 
 
 def _are_alike(one: Profile, other: Profile) -> bool:

@@ -20,4 +20,4 @@ def needs_multilingual(entities: pl.DataFrame) -> bool:
     letters, latin = texts.str.count_matches(r"\p{L}"), texts.str.count_matches(r"\p{Latin}")
     other_script = (4 * (letters - latin) > letters).sum()
     other_words = (texts.str.count_matches(_OTHERS) > texts.str.count_matches(_ENGLISH)).sum()
-    return other_script + other_words > 0.2 * len(texts)
+    return int(other_script) + int(other_words) > 0.2 * len(texts)

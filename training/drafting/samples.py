@@ -123,7 +123,10 @@ def _read(path: Path, source: Source, header: list[str] | None) -> Sample:
     def profiles(source: Source, limit: int) -> list[Profile]:
         with naming_failures(path):
             chunk = next(read_rows(path, source, [], limit), pl.LazyFrame({"row": []}))
-            return [Profile(cells.name, cells) for cells in chunk.drop(pl.first()).select(clean(pl.all())).collect()]
+            return [
+                Profile(cells.name, cells)
+                for cells in chunk.drop(pl.selectors.first()).select(clean(pl.all())).collect()
+            ]
 
     kind = format_of(parts_of(path)[0] if path.is_dir() else path)
     if kind == ".sif" and not header:

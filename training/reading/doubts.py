@@ -18,11 +18,13 @@ _FRACTION = r"^[0-9]*\.[0-9]+$"
 def refuse_doubtful_shape(facts: pl.DataFrame, origin: str) -> None:
     """For a table whose columns are known only by their order."""
     facts = facts.drop_nulls(TRIPLES.ids)
-    if len(facts) and (doubt := _doubt(*(facts[name].unique() for name in TRIPLES.ids), len(facts))):
+    if len(facts) and (doubt := _doubt(facts)):
         raise DataError(f"{origin}: {doubt}. {_ADVICE}")
 
 
-def _doubt(heads: pl.Series, middles: pl.Series, tails: pl.Series, rows: int) -> str | None:
+def _doubt(facts: pl.DataFrame) -> str | None:
+    (heads, middles, tails), rows = (facts[name].unique() for name in TRIPLES.ids), len(facts)
+
     def shared(one: pl.Series, other: pl.Series) -> int:
         return int(one.is_in(other.implode()).sum())
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, overload
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -136,7 +136,11 @@ class Mapping(_Section):
         return self.model_copy(update={"table": tables, "rdf": rdf})
 
 
-def listed[Item](value: Item | list[Item] | None) -> list[Item]:
+@overload
+def listed(value: str | list[str] | None) -> list[str]: ...
+@overload
+def listed(value: Columns | None) -> list[Column]: ...
+def listed(value: Any) -> list[Any]:
     return [] if value is None else value if isinstance(value, list) else [value]
 
 
@@ -155,7 +159,7 @@ def load_mapping(path: Path) -> Mapping:
 
 
 _SECTIONS: dict[Any, type[_Section]] = {"table": Table, "facts": Fact, "rdf": Rdf, "FromColumn": FromColumn}
-_KEYS = {key for section in (Mapping, *_SECTIONS.values()) for key in section.model_fields}
+_KEYS = {key for section in _SECTIONS.values() for key in section.model_fields} | Mapping.model_fields.keys()
 
 
 def _first_fault(error: ValidationError) -> str:
