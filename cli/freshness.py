@@ -9,7 +9,6 @@ from pathlib import Path
 from mckgc.model.bundle.manifest import checksum, read_manifest
 from mckgc.model.errors import BundleError
 from mckgc.model.system.version import code_hash
-from mckgc.training.reading.files import MAPPING_FILE
 
 
 class Freshness:
@@ -44,6 +43,8 @@ class Freshness:
         return f"inputs {self._inputs}\nmodel {read_manifest(self._bundle).version}\n".encode()
 
     def _checksums(self, data: Path) -> dict[str, str]:
+        from mckgc.training.reading.files import MAPPING_FILE  # Too slow to import for `train --help`.
+
         if data.name == MAPPING_FILE:
             data = data.parent
         if not data.is_dir():

@@ -38,6 +38,14 @@ def test_a_renamed_file_or_another_setting_is_a_change(project):
     assert not freshness(project).is_current()
 
 
+@pytest.mark.parametrize(("given", "changed"), [("triples.tsv", "graph.toml"), ("graph.toml", "triples.tsv")])
+def test_a_file_and_its_graph_toml_count_together(project, given, changed):
+    (project / "graph.toml").write_text("# First")
+    Freshness(project / given, project / "bundle", {}, None).record()
+    (project / changed).write_text("# Second")
+    assert not Freshness(project / given, project / "bundle", {}, None).is_current()
+
+
 def test_a_touched_file_is_no_change(project):
     (project / "triples.tsv").touch()
     assert freshness(project).is_current()

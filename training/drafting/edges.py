@@ -126,18 +126,16 @@ def _named_ends(sample: Sample, *, has_relation: bool) -> tuple[End, End] | None
 def _by_shape(sample: Sample) -> Edges | None:
     """Without names, the relation is the column with the fewest values, and the middle one if that is unclear."""
     columns = [it for it in sample.columns if it.kind in _END_KINDS]
-    if len(columns) > 2 and any(it.kind == "word" for it in columns[:2]):
-        columns = (
-            columns[:2] + [it for it in columns[2:] if it.kind == "word"]
-            if columns[0].kind == "word" and _are_alike(*columns[:2])
-            else columns
-        )
+    if len(columns) > 2 and columns[0].kind == "word" and _are_alike(*columns[:2]):
+        # After a pair of names, a whole number is a weight.
+        columns = columns[:2] + [it for it in columns[2:] if it.kind == "word"]
     # ConceptNet leads with an id for the edge, which repeats its other columns.
     if len(columns) > 3 and _repeats(*columns[:2]):
         return Edges(sample, End(columns[2]), columns[1], End(columns[3]))
-    if len(columns) < 2 or (
-        len(columns) == 2 and columns[0].is_unique and len(columns[0].values) > 2 and not _are_alike(*columns)
-    ):
+    if len(columns) < 2:
+        return None
+    leads_with_id = columns[0].is_unique and len(columns[0].values) > 2 and not _are_alike(*columns[:2])
+    if leads_with_id and (len(columns) == 2 or len(sample.columns) > 5):
         return None
     if len(columns) == 2:
         return Edges(sample, End(columns[0]), _fixed_relation(sample), End(columns[1]))
@@ -147,7 +145,7 @@ def _by_shape(sample: Sample) -> Edges | None:
     is_clear = len(fewest.distinct) < len(middle.distinct) and (
         _are_alike(other, middle) or 4 * len(fewest.distinct) <= len(middle.distinct)
     )
-    relation = fewest if (is_clear and not _are_alike(first, last)) or (is_clear and fewest.kind == "whole") else middle
+    relation = fewest if is_clear and (fewest.kind == "whole" or not _are_alike(first, last)) else middle
     head, tail = (it for it in columns[:3] if it is not relation)
     return Edges(sample, End(head), relation, End(tail))
 

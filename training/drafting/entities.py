@@ -137,6 +137,12 @@ def _id(sample: Sample, word: str, label: list[Profile]) -> list[Profile]:
         is_counter = column.kind == "whole" and column.word.endswith(("no", "nr", "number", "id", "index"))
         if is_first and (is_counter or (column.kind == "word" and (sample.is_whole or column not in label))):
             return [column]
+    # A joined export repeats an entity, with its name, for each of its links.
+    first = sample.columns[0]
+    if label and first.is_named_as_key and not first.cells.has_nulls() and first not in label:
+        names = pl.DataFrame([first.cells, *(it.cells for it in label)])
+        if names.n_unique() == first.cells.n_unique():
+            return [first]
     # Two rows further down may share a name, and are not one entity for that.
     return label if len(label) == 1 and label[0] in unique and sample.is_whole else []
 

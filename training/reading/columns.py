@@ -42,6 +42,10 @@ class Layout:
         rdf_first = sum(name in _RDF_NAMES for name in plain) >= 3
         for column in self.names:
             claims = [at for at, name in enumerate(header) if self.column_of(name) == column]
+            if column in ("head_type", "tail_type"):
+                # Beside `subject`, `source_type` is about where the fact was found.
+                end = plain[positions[column.removesuffix("_type")]]
+                claims = [at for at in claims if end.startswith(re.sub(f"({'|'.join(_TYPE_ENDINGS)})$", "", plain[at]))]
             own, rdf = [at for at in claims if plain[at] == column], [at for at in claims if plain[at] in _RDF_NAMES]
             best = (rdf if rdf_first else own) or own or rdf or claims
             if len(best) > 1 and (column not in self.guards or column == "negated"):

@@ -154,6 +154,11 @@ EXPORTS = {
         ["/c/x /r/IsA /c/y"],
     ),
     "N-Triples as text": ({"a.txt": "<a> <r> <b> .\n"}, None, ["a r b"]),
+    "a joined export": (
+        {"export.csv": "film_id,title,star\n1,Up,Ada\n1,Up,Bo\n2,Her,Bo\n"},
+        None,
+        ["film:1 star star:Ada", "film:1 star star:Bo", "film:2 star star:Bo"],
+    ),
     "SPARQL results": (
         {"towns.csv": "item,itemLabel,land\nurn:1,Ely,urn:9\nurn:2,Rye,urn:9\n"},
         [("urn:1", "Ely", ["town"]), ("urn:2", "Rye", ["town"]), ("urn:9", None, [])],

@@ -76,6 +76,7 @@ def test_a_frame_whose_names_say_nothing_is_judged_by_its_shape():
         "subject,predicate,object,relation,negated\nAda,makes,soup,,\n",
         "subject,predicate,object,negated\nAda,makes,soup,False\nAda,makes,tea,TRUE\n",
         "subject_id,predicate_id,object_id,predicate_modifier\nAda,makes,soup,\nAda,makes,tea,Not\n",
+        "subject,predicate,object,source_type\nAda,makes,soup,diary\nAda,makes,soup,letter\n",
         "source,source_type,type,target,target_type\nAda,cook,makes,soup,dish\n",
     ],
 )
