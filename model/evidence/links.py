@@ -9,11 +9,12 @@ from enum import IntEnum
 
 import numpy as np
 
-from mckgc.model.evidence.words import Lexicon, WordSets, names_within
+from mckgc.model.evidence.words import MIN_MENTION_WEIGHT, Lexicon, WordSets, name_words, names_within, texts_with
 from mckgc.model.graph.rows import Floats, Rows
-from mckgc.model.index.search import Index, Search
+from mckgc.model.index.search import NO_ROWS, Index, Search
 
 MENTIONS = 16
+MOST_MENTIONING = 1_000
 SIMILAR_NAMES = 6
 NEAREST = 6
 
@@ -38,6 +39,13 @@ def word_links(lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int
         Link.MENTIONS: names_within(lexicon, entities, text, row, True, MENTIONS),
         Link.NAMED_LIKE: names_within(lexicon, entities, name, row, False, SIMILAR_NAMES),
     }
+
+
+def mentioning(entities: WordSets, own: WordSets, label: str | None) -> Rows:
+    """The entities whose texts name a new entity. `own` has its words, less those that no text has."""
+    if len(own.name) < len(set(name_words(label))) or own.name_weight[0] <= MIN_MENTION_WEIGHT:
+        return NO_ROWS
+    return texts_with(entities, own.name, MOST_MENTIONING)
 
 
 def nearest_entities(index: Index, vectors: Floats, rows: Sequence[int]) -> Iterator[Rows]:

@@ -146,3 +146,18 @@ def names_within(lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, w
     for position in range(len(chosen)):
         chosen[position] = rows[chosen[position]]
     return chosen
+
+
+@kernel()
+def texts_with(entities: WordSets, words: Rows, count: int) -> Rows:
+    """The first `count` entities whose text has all of these sorted words."""
+    first_text, text = entities.first_text, entities.text
+    rows, found = np.empty(count, np.int32), 0
+    for row in range(len(first_text) - 1):
+        matched = 0
+        for position in range(first_text[row], first_text[row + 1]):
+            matched += matched < len(words) and text[position] == words[matched]
+        if matched == len(words) and found < count:
+            rows[found] = row
+            found += 1
+    return rows[:found]

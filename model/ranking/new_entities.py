@@ -12,7 +12,7 @@ from mckgc.model.encoders.modality import MODALITIES, ModalityName
 from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, entity_text
 from mckgc.model.errors import InvalidRequestError
 from mckgc.model.evidence.arrays import EntityArrays, unit_codes
-from mckgc.model.evidence.links import SIMILAR, nearest_entities, word_links
+from mckgc.model.evidence.links import SIMILAR, Link, mentioning, nearest_entities, word_links
 from mckgc.model.evidence.words import index_words
 from mckgc.model.graph.adjacency import Adjacency
 from mckgc.model.graph.rows import Floats, Rows
@@ -121,6 +121,8 @@ class NewEntities:
         links = word_links(model.mined.lexicon, model.mined.words, words, 0, -1)
         links |= {SIMILAR[name]: rows for name, rows in nearest.items()}
         pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
+        mentioned_by = 2 * (len(model.relations) + Link.MENTIONS) + 1
+        pairs += [(mentioned_by, row) for row in mentioning(model.mined.words, words, label)]
         by_text, by_image = (
             unit_codes(quantise(centred.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
             for name, space in zip(MODALITIES, ranker.arrays.spaces[1:3], strict=True)

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
+from mckgc.model.evidence.links import SIMILAR
 from mckgc.model.graph.rows import Rows
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.pipeline import Ranker
@@ -13,6 +15,7 @@ from mckgc.training.assembly import Assembler
 from mckgc.training.embedding.step import Weights
 from mckgc.training.examples import Example
 from mckgc.training.log import Log
+from mckgc.training.mining.links import word_evidence
 from mckgc.training.scoring.classifier import Source
 from mckgc.training.scoring.descriptions import Describer, Unseen
 from mckgc.training.scoring.fit import fit_ranking, with_classifiers
@@ -25,7 +28,11 @@ def fit_inductive(
     whole: Assembler, weights: Weights, facts: Rows, unseen: Unseen, inverses: Rows, log: Log
 ) -> Stage | None:
     """`weights` were learned from `facts` less those of the `unseen` entities."""
-    side = whole.side._replace(links=whole.side.links[unseen.ends(whole.side.links) == 0])
+    described = whole.entities.select(pl.when(pl.Series(~unseen.mask)).then(pl.col("label", "text")))
+    side = word_evidence(described, len(whole.relations), len(whole.side.lexicon.hashes) > 0)
+    links = whole.side.links[unseen.ends(whole.side.links) == 0]
+    similar = links[np.isin(links[:, 1] - len(whole.relations), list(SIMILAR.values()))]
+    side = side._replace(links=np.concatenate([side.links, similar]))
     assembler = replace(whole, modalities=unseen.hidden_from(whole.modalities), side=side)
     ranker = Ranker(assembler.model(weights, facts[unseen.ends(facts) == 0]), whole.device)
     rng, roles = np.random.default_rng(whole.seed), np.arange(2 * len(whole.relations))
