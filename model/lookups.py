@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from mckgc.model.graph.namesakes import Namesakes
 from mckgc.model.graph.vocabulary import Vocabulary
 from mckgc.model.index.search import Search
 from mckgc.model.ranking.pipeline import Ranker
@@ -21,9 +22,12 @@ class Lookups:
         self._columns = {name: vocabulary.entities.table[name] for name in ("types", "text", "thumbnail")}
         self._inverse_lengths = np.reciprocal(np.maximum(ranker.codes.norm, np.float32(1e-12)))
         self._relation_facts = np.bincount(ranker.model.triples[:, 1], minlength=len(vocabulary.relations.ids))
+        self._namesakes = Namesakes(vocabulary.entities, ranker.arrays.edges, ranker.arrays.degree)
 
     def _name(self, row: int) -> Json:
-        return {"id": self._vocabulary.entities.ids[row], "label": self._vocabulary.entities.labels[row]}
+        name = {"id": self._vocabulary.entities.ids[row], "label": self._vocabulary.entities.labels[row]}
+        qualifier = self._namesakes.qualifier(row)
+        return name if qualifier is None else name | {"qualifier": qualifier}
 
     def similar(self, rows: Sequence[int], counts: Sequence[int]) -> list[Json]:
         """The nearest entities by the cosine of fused embeddings, for many entities in one scan."""
@@ -71,13 +75,13 @@ class Lookups:
         return record | {"embedding": self._ranker.embeddings[row].tolist()} if request.embedding else record
 
     def entities(self, request: SearchRequest) -> Json:
-        rows = self._vocabulary.entities.search(request.q, request.k, self._ranker.arrays.degree)
+        rows = self._vocabulary.entities.by_name.search(request.q, request.k, self._ranker.arrays.degree)
         types = self._columns["types"].gather(rows).to_list()
         return {"entities": [self._name(row) | {"types": own} for row, own in zip(rows, types, strict=True)]}
 
     def relations(self, request: RelationsRequest) -> Json:
         names, facts = self._vocabulary.relations, self._relation_facts.tolist()
-        rows = names.search(request.q, len(facts), self._relation_facts)
+        rows = names.by_name.search(request.q, len(facts), self._relation_facts)
         return {"relations": [{"id": names.ids[row], "label": names.labels[row], "facts": facts[row]} for row in rows]}
 
     @torch.inference_mode()

@@ -103,9 +103,15 @@ class Scores(BaseModel):
     results: list[Score]
 
 
+Qualifier = Annotated[
+    str | None, Field(description="Present when other entities have the same label: what tells this one apart.")
+]
+
+
 class Neighbor(BaseModel):
     id: str
     label: str
+    qualifier: Qualifier = None
     score: float | None = Field(None, description="Cosine similarity, with `by=embedding`.")
     relation: str | None = Field(None, description="With `by=graph`.")
     relation_label: str | None = None
@@ -121,6 +127,7 @@ class Neighbors(BaseModel):
 class EntityName(BaseModel):
     id: str
     label: str
+    qualifier: Qualifier = None
     types: list[str]
 
 
