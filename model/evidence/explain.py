@@ -1,6 +1,7 @@
 """The paths behind a prediction, written out as the graph's own facts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -8,15 +9,14 @@ import numpy as np
 
 from mckgc.model.evidence.arrays import Mined
 from mckgc.model.evidence.links import Link
+from mckgc.model.evidence.mentions import find_mention
 from mckgc.model.evidence.rules import walk
-from mckgc.model.evidence.words import WORD, name_words, split_words
-from mckgc.model.graph.adjacency import Adjacency
+from mckgc.model.graph.adjacency import Adjacency, answers
 from mckgc.model.graph.vocabulary import Vocabulary
 from mckgc.model.schema.requests import NewEntity
 
 MOST_SHOWN = 3
 MIN_CONFIDENCE = 0.01
-EXCERPT_MARGIN = 80
 NEW_ENTITY_ID = "(new entity)"
 
 Json = dict[str, Any]
@@ -33,6 +33,7 @@ class Explainer:
         for _ in range(2):
             resembles[2 * self._relations :] |= resembles[parents]
         self._shown = ~resembles & (self._rules.confidence >= MIN_CONFIDENCE)
+        self._known_excerpt = lru_cache(maxsize=2**14)(self._excerpt_of_known)
 
     def explain(
         self, own: Adjacency, row: int, relation: int, targets: Sequence[int], new_entity: NewEntity | None
@@ -41,8 +42,25 @@ class Explainer:
         paths = walk(self._rules, self._edges, own, max(row, 0), row, relation)
         shown = np.flatnonzero(self._shown[paths.node] & np.isin(paths.entity, targets))
         shown = shown[np.lexsort((-paths.chance[shown], -self._rules.confidence[paths.node[shown]]))]
-        chosen: dict[int, list[int]] = {target: [] for target in targets}
+        chosen: dict[int, list[Json]] = {target: [] for target in targets}
         seen: set[tuple[int, ...]] = set()
+
+        @lru_cache
+        def new_excerpt(target: int) -> str | None:
+            assert new_entity is not None
+            return self._excerpt(own, 0, new_entity.label or "", new_entity.text, target)
+
+        def excerpt(source: int, target: int) -> str | None:
+            return new_excerpt(target) if source < 0 else self._known_excerpt(source, target)
+
+        def written(path: int) -> Json | None:
+            steps = [path]
+            while steps[0]:
+                steps.insert(0, paths.parent[steps[0]])
+            body = self._rules.relation[paths.node[steps[1:]]].tolist()
+            evidence = self._chain(relation, body, paths.entity[steps].tolist(), new_entity, excerpt)
+            return evidence and evidence | {"confidence": round(float(self._rules.confidence[paths.node[path]]), 4)}
+
         before = paths.parent[shown]
         columns = (
             shown,
@@ -54,21 +72,29 @@ class Explainer:
         for path, node, end, *through in zip(*(column.tolist() for column in columns), strict=True):
             # A second path of one rule, or through the same entities, as a symmetric relation gives, adds nothing.
             keys = {(end, node), (end, *through, self._rules.kind[node])}
-            if len(chosen[end]) < MOST_SHOWN and seen.isdisjoint(keys):
-                chosen[end].append(path)
+            if len(chosen[end]) < MOST_SHOWN and seen.isdisjoint(keys) and (evidence := written(path)):
+                chosen[end].append(evidence)
                 seen |= keys
+        return [chosen[target] for target in targets]
 
-        def written(path: int) -> Json:
-            steps = [path]
-            while steps[0]:
-                steps.insert(0, paths.parent[steps[0]])
-            body = self._rules.relation[paths.node[steps[1:]]].tolist()
-            evidence = self._chain(relation, body, paths.entity[steps].tolist(), new_entity)
-            return evidence | {"confidence": round(float(self._rules.confidence[paths.node[path]]), 4)}
+    def _excerpt(self, edges: Adjacency, row: int, label: str, text: str | None, target: int) -> str | None:
+        labels = self._vocabulary.entities.labels
+        # A longer name that holds the target's has more of the text's words, so it is linked whenever that one is.
+        rivals = answers(edges, row, 2 * (self._relations + Link.MENTIONS)).tolist()
+        return find_mention(labels[target], label, text, (labels[rival] for rival in rivals))
 
-        return [[written(path) for path in chosen[target]] for target in targets]
+    def _excerpt_of_known(self, row: int, target: int) -> str | None:
+        return self._excerpt(self._edges, row, self._vocabulary.entities.labels[row], self._texts[row], target)
 
-    def _chain(self, relation: int, body: list[int], entities: list[int], new_entity: NewEntity | None) -> Json:
+    def _chain(
+        self,
+        relation: int,
+        body: list[int],
+        entities: list[int],
+        new_entity: NewEntity | None,
+        excerpt: Callable[[int, int], str | None],
+    ) -> Json | None:
+        """None if a step is a mention that the text does not make."""
         vocabulary = self._vocabulary
         evidence: Json = {"kind": "rule", "facts": []}
 
@@ -89,23 +115,11 @@ class Explainer:
                 evidence["facts"].append(
                     fact | {"head_label": head_label, "relation_label": label, "tail_label": tail_label}
                 )
-            else:
+            elif quoted := excerpt(source, target):
                 label = "mentions"
-                text = new_entity.text if new_entity and source < 0 else self._texts[source]
                 mention = {"entity": head, "entity_label": head_label, "mentioned": tail, "mentioned_label": tail_label}
-                evidence |= {
-                    "kind": "mention",
-                    "mention": mention | {"excerpt": _excerpt(text, tail_label) or head_label},
-                }
+                evidence |= {"kind": "mention", "mention": mention | {"excerpt": quoted}}
+            else:
+                return None
             atoms.append(f"{label}({', '.join(letters[::order])})")
         return evidence | {"rule": f"{' and '.join(atoms)} => {vocabulary.relations.labels[relation // 2]}(X, Y)"}
-
-
-def _excerpt(text: str | None, label: str) -> str | None:
-    """The stretch of `text` around the longest word of a name."""
-    longest = max(name_words(label), key=len, default="")
-    for match in WORD.finditer(text or ""):
-        if longest in split_words(match[0]):
-            start, end = max(0, match.start() - EXCERPT_MARGIN), match.end() + EXCERPT_MARGIN
-            return f"{'…' * (start > 0)}{match.string[start:end]}{'…' * (end < len(match.string))}"
-    return None
