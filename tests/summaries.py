@@ -1,6 +1,16 @@
 """Made-up training summaries for the report's tests."""
 
+import polars as pl
+
+from mckgc.training.report.page import render_report
 from mckgc.training.summary import Summary
+
+
+def report_of(summary, unmeasured=()):
+    """The report of a graph that has the summary's relations and the `unmeasured` ones."""
+    ids = [each.relation for each in summary.evaluation.by_relation] if summary.evaluation else []
+    relations = pl.DataFrame({"id": [*ids, *unmeasured], "label": None}, {"id": pl.String, "label": pl.String})
+    return render_report(summary, relations)
 
 
 def bare_summary(**parts):

@@ -90,7 +90,7 @@ def train(
         def finish() -> Summary:
             model, facts = run.complete(learned, split)
             summary = Summary(checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts)
-            write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary))
+            write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary, model.relations))
             checkpoints.clear()
             return summary
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import polars as pl
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from mckgc.training.report.findings import THIN_QUERIES, findings
 from mckgc.training.summary import Summary
 
 OPEN_ROWS = 25
-THIN_QUERIES = 30
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,23 @@ class Axis:
         return round(start + share * (end - start), 1)
 
 
-def render_report(summary: Summary) -> str:
+def render_report(summary: Summary, relations: pl.DataFrame) -> str:
+    """`relations` has the id and label of every relation, measured or not."""
     loader = FileSystemLoader(Path(__file__).parent)
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.globals |= {"Axis": Axis, "OPEN_ROWS": OPEN_ROWS, "THIN_QUERIES": THIN_QUERIES}
     templates.filters |= {"percent": lambda share: f"{100 * share:.1f}", "count": "{:,.0f}".format}
     curves = {
         "Training loss": [(each.epoch, each.loss) for each in summary.epochs if math.isfinite(each.loss)],
-        "Validation MRR": [(each.epoch, 100 * each.valid_mrr) for each in summary.epochs if each.valid_mrr is not None],
+        "Validation MRR, embedding alone": [
+            (each.epoch, 100 * each.valid_mrr) for each in summary.epochs if each.valid_mrr is not None
+        ],
     }
+    measured = {each.relation for each in summary.evaluation.by_relation} if summary.evaluation else set()
+    unmeasured = [
+        {"relation": id_, "label": label or id_} for id_, label in relations.iter_rows() if id_ not in measured
+    ]
+    templates.globals |= {"unmeasured": unmeasured, "findings": findings(summary, [it["label"] for it in unmeasured])}
     bins = summary.calibration.bins if summary.calibration else []
     reliability = [(each.predicted, each.observed) for each in bins if each.count]
     return templates.get_template("page.html").render(dict(summary), curves=curves, reliability=reliability)

@@ -114,5 +114,5 @@ def update(
             "seconds": time.monotonic() - started,
         }
     )
-    write_bundle(Path(out), updated, summary.model_dump_json(indent=2), render_report(summary))
+    write_bundle(Path(out), updated, summary.model_dump_json(indent=2), render_report(summary, relations))
     return summary
