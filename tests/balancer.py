@@ -24,12 +24,15 @@ def loopback_config(port, replica_ports):
 
 
 @contextmanager
-def balancer(folder, replica_ports):
-    """Yields the URL of an nginx in front of the replicas."""
+def balancer(folder, replica_ports, prefix=""):
+    """Yields the URL of an nginx in front of the replicas. With a `prefix`, it serves them under that path alone."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     config = Path(folder, "nginx.conf").absolute()
-    config.write_text(loopback_config(port, replica_ports))
+    text = loopback_config(port, replica_ports)
+    if prefix:
+        text = text.replace("location / {", f"location {prefix}/ {{").replace("http://replicas;", "http://replicas/;")
+    config.write_text(text)
     # Started by root, the workers would become `nobody`, who cannot enter a temporary folder.
     user = ["-g", "user root;"] if os.geteuid() == 0 else []
     with subprocess.Popen([NGINX, "-p", config.parent, "-c", config, "-e", "stderr", *user]) as process:
@@ -38,6 +41,6 @@ def balancer(folder, replica_ports):
             while not (config.parent / "nginx.pid").exists():
                 assert process.poll() is None, "nginx did not start"
                 time.sleep(0.02)
-            yield f"http://127.0.0.1:{port}"
+            yield f"http://127.0.0.1:{port}{prefix}"
         finally:
             process.terminate()

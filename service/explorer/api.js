@@ -2,6 +2,9 @@
 
 const ROOT = new URL("..", import.meta.url);
 const KEY_NAME = `mckgc-key ${ROOT}`;
+const PATIENCE_SECONDS = 15;
+// The first description of a new entity makes the service load an encoder.
+const ENCODING_PATIENCE_SECONDS = 60;
 let keyPrompt = null;
 
 export function get(path, parameters = {}) {
@@ -10,26 +13,45 @@ export function get(path, parameters = {}) {
   return { url };
 }
 
-export function post(path, fields) {
-  return { url: new URL(path, ROOT), body: JSON.stringify(fields) };
+export function post(path, fields, subject) {
+  const seconds = subject.description ? ENCODING_PATIENCE_SECONDS : PATIENCE_SECONDS;
+  return { url: new URL(path, ROOT), body: JSON.stringify(fields), seconds };
 }
 
 export function apiKey() {
   return sessionStorage.getItem(KEY_NAME);
 }
 
+// Resolves to the service's answer, or fails with a message that is fit to show.
 export async function send(request) {
-  const { url, body } = request;
   const key = apiKey();
+  const { status, answer } = await exchange(request, key);
+  if (status === 200 && answer?.model) return answer;
+  if (answer?.error?.code === "unauthorized") {
+    if (key !== apiKey() || (await askForKey())) return send(request);
+    throw new Error("This service needs an API key. Try again to enter one.");
+  }
+  throw new Error(
+    answer?.error?.message ??
+      `The reply (status ${status}) is not the service's. A proxy or a sign-in page may be in the way.`,
+  );
+}
+
+async function exchange({ url, body, seconds = PATIENCE_SECONDS }, key) {
   const headers = { ...(body && { "Content-Type": "application/json" }), ...(key && { "X-API-Key": key }) };
-  const response = await fetch(url, { method: body ? "POST" : "GET", headers, body }).catch(() => {
+  const patience = new AbortController();
+  const timer = setTimeout(() => patience.abort(), 1000 * seconds);
+  let response;
+  try {
+    response = await fetch(url, { method: body ? "POST" : "GET", headers, body, signal: patience.signal });
+    return { status: response.status, answer: await response.json() };
+  } catch (error) {
+    if (patience.signal.aborted) throw new Error(`The service has not answered in ${seconds} seconds.`);
+    if (error.name === "SyntaxError") return { status: response.status };
     throw new Error("The service cannot be reached.");
-  });
-  if (response.ok) return response.json();
-  if (response.status === 401 && (key !== apiKey() || (await askForKey()))) return send(request);
-  // A proxy's own error page is not JSON.
-  const failure = await response.json().catch(() => null);
-  throw new Error(failure?.error?.message ?? `The service answered with status ${response.status}.`);
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 // Resolves to whether a key was given. Requests that are refused together share one prompt.

@@ -1,9 +1,22 @@
-import { html, note, percent } from "./dom.js";
+import { html, note, percent } from "../dom.js";
+import { entityLink, nameOf, recordOf } from "../names.js";
 import { evidenceGraph } from "./evidence-graph.js";
-import { entityLink } from "./names.js";
+
+const NEW_ENTITY_ID = "(new entity)";
 
 // `claim` is the predicted fact: { subject, prediction, relationLabel, predict }.
 export function evidenceView(claim) {
+  const { subject, prediction } = claim;
+  const element = html("div", { class: "evidence stack" }, content(claim));
+  const ends = (prediction.evidence ?? []).flatMap((item) => links(item, prediction)).flatMap(({ from, to }) => [from, to]);
+  const ids = [prediction, ...ends].map(({ id }) => id).filter((id) => !subject.description || id !== NEW_ENTITY_ID);
+  Promise.all(ids.map(recordOf)).then((records) => {
+    if (records.some(({ qualifier }) => qualifier)) element.replaceChildren(...content(claim));
+  });
+  return element;
+}
+
+function content(claim) {
   const { evidence = [], known } = claim.prediction;
   const open = html("p", {}, "Open ", entityLink(claim.prediction));
   if (!evidence.length) {
@@ -32,9 +45,9 @@ function links({ facts, mention }, prediction) {
 
 function rule({ rule: pattern, confidence, mention, chain }) {
   const sentences = chain.map(({ from, label, to }) => [
-    html("b", {}, from.label),
+    html("b", {}, nameOf(from)),
     ` ${label} `,
-    html("b", {}, to.label),
+    html("b", {}, nameOf(to)),
     ". ",
   ]);
   return html(

@@ -1,4 +1,4 @@
-import { bar, html, note, percent } from "./dom.js";
+import { bar, html, note, percent } from "../dom.js";
 
 const SERIES = { structure: 0, text: 1, image: 2 };
 const SMALLEST_LABELLED = 0.12;

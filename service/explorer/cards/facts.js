@@ -1,15 +1,12 @@
-import { get } from "./api.js";
+import { get } from "../api.js";
+import { html, note } from "../dom.js";
+import { entityLink } from "../names.js";
 import { Card } from "./card.js";
-import { html, note } from "./dom.js";
-import { entityLink } from "./names.js";
 
 const PAGE = 50;
 
-export function questionOf({ relation, direction }) {
-  return { relation, predict: direction === "out" ? "tail" : "head" };
-}
-
-export function factsCard(entity) {
+// The address's `facts` is the number of the page.
+export function factsCard(entity, visit) {
   const card = new Card("Known facts");
 
   function load(offset) {
@@ -36,7 +33,7 @@ export function factsCard(entity) {
 
   function pager(offset, total) {
     const end = Math.min(offset + PAGE, total);
-    const turn = (name, to, disabled) => html("button", { name, disabled, onclick: () => load(to) }, name);
+    const turn = (name, to, disabled) => html("button", { name, disabled, "data-follows": name, onclick: () => turnTo(to) }, name);
     return html(
       "div",
       { class: "pager" },
@@ -46,6 +43,12 @@ export function factsCard(entity) {
     );
   }
 
-  load(0);
+  function turnTo(offset) {
+    visit.replace({ facts: offset ? offset / PAGE + 1 : null });
+    load(offset);
+  }
+
+  const page = Math.min(parseInt(visit.address.get("facts")) || 1, Math.ceil(entity.degree / PAGE));
+  load(PAGE * Math.max(page - 1, 0));
   return card.element;
 }

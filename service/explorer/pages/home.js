@@ -1,7 +1,7 @@
-import { get } from "./api.js";
-import { Card, curlButton } from "./card.js";
-import { html, meter, note } from "./dom.js";
-import { entityRow } from "./names.js";
+import { get } from "../api.js";
+import { Card, curlButton } from "../cards/card.js";
+import { html, meter, note } from "../dom.js";
+import { entityRow } from "../names.js";
 
 const ROWS = 10;
 
@@ -9,7 +9,7 @@ export function homePage({ info, relations }) {
   const start = new Card("Start from an entity");
   start.load(get("entities", { k: ROWS }), ({ entities }) => {
     const type = (entity) => entity.types.slice(0, 1).map((name) => html("span", { class: "tag" }, name));
-    return html("ul", {}, entities.map((entity) => entityRow(entity, info, type(entity))));
+    return html("ul", {}, entities.map((entity) => entityRow(entity, type(entity))));
   });
   const hero = html(
     "section",

@@ -1,0 +1,57 @@
+import pytest
+from browsers import running_chromium, watched_page
+from demo_model import demo_bundle
+from exploring import KEY, MARKUP, ODD_IDS, RARE_RELATIONS
+from graphs import world, write_rows, write_world
+from servers import running_server
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with running_chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture(scope="package")
+def demo(tmp_path_factory):
+    with running_server(demo_bundle(tmp_path_factory)) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def odd_bundle(tmp_path_factory, train_quickly):
+    """Markup in every label, type and text, ids that are awkward in a URL or a shell, and 31 relations.
+
+    It has no encoders and no pictures.
+    """
+    folder = write_world(tmp_path_factory.mktemp("odd"))
+    facts, entities = world()
+    described = [
+        (id_, kind + MARKUP, f"{label} {MARKUP}", f"{text} {MARKUP}")
+        for id_, (kind, label, text, _) in entities.items()
+    ]
+    write_rows(folder / "entities.tsv", [("id", "type", "label", "text"), *described])
+    relations = sorted({relation for _, relation, _ in facts})
+    write_rows(folder / "relations.tsv", [("id", "label"), *((id_, id_ + MARKUP) for id_ in relations)])
+    with (folder / "train.tsv").open("a", encoding="utf-8") as train:
+        train.writelines(f"{id_}\tborn_in\tcity0\n" for id_ in ODD_IDS)
+        train.writelines(f"firm{n}\t{relation}\tcountry{n % 6}\n" for n, relation in enumerate(RARE_RELATIONS))
+    return train_quickly(folder)
+
+
+@pytest.fixture(scope="package")
+def keyed(odd_bundle):
+    with running_server(odd_bundle, api_keys=KEY) as server:
+        yield server
+
+
+@pytest.fixture
+def page(browser, demo):
+    with watched_page(browser, demo.url) as page:
+        yield page
+
+
+@pytest.fixture
+def keyed_page(browser, keyed):
+    with watched_page(browser, keyed.url) as page:
+        yield page
