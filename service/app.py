@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
-from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -16,6 +15,7 @@ from starlette.exceptions import HTTPException
 from mckgc.model.errors import InvalidRequestError, MckgcError
 from mckgc.model.schema.responses import Info
 from mckgc.model.system.version import VERSION
+from mckgc.service.api_docs.pages import add_api_docs
 from mckgc.service.engine import Engine
 from mckgc.service.errors import InternalError, MethodNotAllowedError, NotFoundError, NotReadyError, headers_for
 from mckgc.service.keys import Keys
@@ -133,19 +133,19 @@ async def _report(request: Request, error: Exception) -> Response:
 
 
 def create_app(engine: Engine) -> FastAPI:
-    app = FastAPIOffline(
+    app = FastAPI(
         title="MCKGC",
         version=VERSION,
         description=DESCRIPTION,
-        redoc_url=None,
+        servers=[{"url": "."}],
+        openapi_url=None,
         redirect_slashes=False,
-        # The validator badge is an image from swagger.io.
-        swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={MckgcError: _report, HTTPException: _report, Exception: _report},
     )
     app.state.engine = engine
     app.include_router(router)
+    add_api_docs(app, engine)
     app.mount("/explorer", StaticFiles(directory=EXPLORER, html=True, check_dir=False))
     app.openapi = cache(partial(build_schema, app.openapi))  # type: ignore[method-assign]
     return app

@@ -12,7 +12,8 @@ from mckgc.service.routes import BATCH, PATH_NEIGHBORS, ROUTES, Route
 
 DESCRIPTION = """\
 Link prediction over a knowledge graph. Ids are opaque, case-sensitive strings: find them with `/entities`
-and `/relations`. The examples' ids are those of `mckgc demo`.
+and `/relations`. The examples are from the graph that is being served, and run as they stand. If this service
+has keys, they appear once you press Authorize and give one.
 
 `h`, `r` and `t` are accepted for `head`, `relation` and `tail`. An unknown field is refused. Keys are needed
 only when the server has been given some.

@@ -24,8 +24,14 @@ def running_chromium():
 
 
 @contextmanager
-def watched_page(browser, origin):
-    """A fresh page. A script error, an alert, a policy breach or a request elsewhere fails the test."""
+def fresh_page(browser):
+    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
+        yield context.new_page()
+
+
+@contextmanager
+def watching(page, origin):
+    """A script error, an alert, a policy breach or a request elsewhere fails the test."""
     faults = []
 
     def on_console(message):
@@ -37,11 +43,25 @@ def watched_page(browser, origin):
         if not request.url.startswith((origin, "data:")):
             faults.append(request.url)
 
-    with browser.new_context(permissions=["clipboard-read", "clipboard-write"]) as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", on_console)
-        page.on("request", on_request)
+    def on_dialog(dialog):
+        faults.append(dialog.message)
+        dialog.dismiss()
+
+    def on_error(error):
+        faults.append(error)
+
+    listeners = {"pageerror": on_error, "dialog": on_dialog, "console": on_console, "request": on_request}
+    for event, listener in listeners.items():
+        page.on(event, listener)
+    try:
         yield page
+    finally:
+        for event, listener in listeners.items():
+            page.remove_listener(event, listener)
     assert not faults, faults
+
+
+@contextmanager
+def watched_page(browser, origin):
+    with fresh_page(browser) as page, watching(page, origin):
+        yield page

@@ -17,16 +17,12 @@ MAX_LISTED_FAULTS = 20_000
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
-EntityId = Annotated[Id, Field(description="An entity's id.", examples=["lisbon"])]
+EntityId = Annotated[Id, Field(description="An entity's id.")]
 Count = Annotated[int, Field(ge=1, le=MAX_K)]
 
 _HEAD = AliasChoices("head", "h")
 _RELATION = AliasChoices("relation", "r")
 _TAIL = AliasChoices("tail", "t")
-
-
-def _examples(*examples: dict[str, Any]) -> ConfigDict:
-    return ConfigDict(json_schema_extra={"examples": list(examples)})
 
 
 class Strict(BaseModel):
@@ -93,26 +89,17 @@ class OptionArguments(TypedDict, total=False):
 
 
 class TailQuery(Options):
-    model_config = _examples(
-        {"head": "lisbon", "relation": "located_in", "k": 10},
-        {"head": {"facts": [{"relation": "capital", "head": "portugal"}]}, "relation": "located_in"},
-    )
-
     head: Id | NewEntity = Field(validation_alias=_HEAD)
     relation: Id = Field(validation_alias=_RELATION)
 
 
 class HeadQuery(Options):
-    model_config = _examples({"relation": "located_in", "tail": "portugal", "k": 10, "explain": True})
-
     relation: Id = Field(validation_alias=_RELATION)
     tail: Id | NewEntity = Field(validation_alias=_TAIL)
 
 
 class RelationQuery(Options):
     """`candidates` and `exclude` hold relation ids here, and `types` does not apply."""
-
-    model_config = _examples({"head": "lisbon", "tail": "portugal", "k": 3})
 
     head: Id | NewEntity = Field(validation_alias=_HEAD)
     tail: Id | NewEntity = Field(validation_alias=_TAIL)
@@ -122,15 +109,6 @@ Query = TailQuery | HeadQuery | RelationQuery
 
 
 class BatchRequest(Strict):
-    model_config = _examples(
-        {
-            "queries": [
-                {"head": "lisbon", "relation": "located_in"},
-                {"relation": "located_in", "tail": "portugal", "k": 3},
-            ]
-        }
-    )
-
     queries: list[Any] = Field(
         max_length=MAX_BATCH, description="Tail, head or relation queries: the slot that is left out is predicted."
     )
@@ -154,8 +132,6 @@ def triple_fields(triple: object) -> object:
 
 
 class ScoreRequest(Strict):
-    model_config = _examples({"triples": [{"head": "lisbon", "relation": "located_in", "tail": "portugal"}]})
-
     triples: list[Triple] = Field(max_length=MAX_BATCH)
     rerank: bool = Field(True, description="False gives the embedding score alone.")
 
@@ -189,7 +165,7 @@ class RelationsRequest(Lookup):
 
 class GatesRequest(Lookup):
     id: EntityId
-    relation: Id = Field(description="A relation's id.", examples=["located_in"])
+    relation: Id = Field(description="A relation's id.")
     predict: Literal["tail", "head"] = Field("tail", description="The slot that the query leaves open.")
 
 

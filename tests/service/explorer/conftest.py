@@ -1,5 +1,5 @@
 import pytest
-from browsers import running_chromium, watched_page
+from browsers import fresh_page, running_chromium, watching
 from demo_model import demo_bundle
 from exploring import KEY, MARKUP, ODD_IDS, RARE_RELATIONS
 from graphs import world, write_rows, write_world
@@ -45,13 +45,29 @@ def keyed(odd_bundle):
         yield server
 
 
-@pytest.fixture
-def page(browser, demo):
-    with watched_page(browser, demo.url) as page:
+@pytest.fixture(scope="package")
+def _tab(browser):
+    """Opening one takes longer than most tests, so they share it."""
+    with fresh_page(browser) as page:
         yield page
 
 
 @pytest.fixture
-def keyed_page(browser, keyed):
-    with watched_page(browser, keyed.url) as page:
-        yield page
+def blank_page(_tab):
+    _tab.set_viewport_size({"width": 1024, "height": 720})
+    yield _tab
+    _tab.unroute_all(behavior="ignoreErrors")
+    _tab.evaluate("location.protocol === 'http:' && sessionStorage.clear()")
+    _tab.goto("about:blank")
+
+
+@pytest.fixture
+def page(blank_page, demo):
+    with watching(blank_page, demo.url):
+        yield blank_page
+
+
+@pytest.fixture
+def keyed_page(blank_page, keyed):
+    with watching(blank_page, keyed.url):
+        yield blank_page

@@ -1,6 +1,7 @@
 """What the explorer says when the service hangs, refuses, or is not what answers."""
 
 import pytest
+from browsers import watched_page
 from exploring import button, card, enter_key, hold, predicted, relation_list, visit, wait_until_held
 from playwright.sync_api import expect
 
@@ -15,8 +16,16 @@ def test_failures_are_told_in_words_and_can_be_retried(page, demo):
     expect(predicted(page).first).to_have_text("Euro")
 
 
-def test_a_hang_takes_the_old_answers_away_and_ends_in_a_message_and_a_retry(page, demo):
-    page.clock.install()
+@pytest.fixture
+def page_with_clock(browser, demo):
+    """It is not the shared page, since a clock cannot be taken out again."""
+    with watched_page(browser, demo.url) as page:
+        page.clock.install()
+        yield page
+
+
+def test_a_hang_takes_the_old_answers_away_and_ends_in_a_message_and_a_retry(page_with_clock, demo):
+    page = page_with_clock
     visit(page, demo, id="austria", relation="borders")
     expect(predicted(page)).to_have_count(5)
     held = hold(page, "**/predict/tail")

@@ -1,7 +1,6 @@
 """The address and the browser's history hold the view."""
 
 import pytest
-from browsers import watched_page
 from exploring import (
     address_of,
     button,
@@ -25,11 +24,11 @@ def expect_scroll(page, position):
     wait_for(lambda: abs(page.evaluate("scrollY") - position) < 2, 20)
 
 
-def test_back_a_reload_and_a_pasted_address_give_the_same_view(browser, page, demo):
+def test_back_a_reload_and_a_pasted_address_give_the_same_view(page, demo):
     query = {"tail": "spain", "relation": "located_in", "exclude_known": False, "k": 20}
     answer = demo.http.post("/predict/head", json=query).json()
 
-    def expect_view(page):
+    def expect_view():
         expect_answer(page, answer)
         expect(page.get_by_label("Show known facts")).to_be_checked()
         expect(page.locator("details[open] .name")).to_have_text(["Madrid"])
@@ -50,11 +49,11 @@ def test_back_a_reload_and_a_pasted_address_give_the_same_view(browser, page, de
     expect_scroll(page, 0)
     for come_back in (page.go_back, page.reload):
         come_back()
-        expect_view(page)
+        expect_view()
         expect_scroll(page, position)
-    with watched_page(browser, demo.url) as other:
-        other.goto(address)
-        expect_view(other)
+    page.goto("about:blank")
+    page.goto(address)
+    expect_view()
 
 
 def test_back_and_forward_step_through_the_questions(page, demo):

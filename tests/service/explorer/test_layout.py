@@ -1,7 +1,7 @@
 """Nothing is cut off, on a phone or on a laptop."""
 
 import pytest
-from browsers import watched_page
+from browsers import watching
 from exploring import RARE_RELATIONS, WIDTHS, assert_markup_is_text_and_fits, cut_off, predicted, visit
 from graphs import write_rows
 from playwright.sync_api import expect
@@ -36,9 +36,9 @@ def overlap(first, second):
     return all(max(first[low], second[low]) < min(first[high], second[high]) for low, high in sides)
 
 
-def test_markup_in_the_training_report_stays_text_and_fits_a_phone(browser, odd_bundle):
+def test_markup_in_the_training_report_stays_text_and_fits_a_phone(blank_page, odd_bundle):
     report = (odd_bundle / "report.html").as_uri()
-    with watched_page(browser, report) as page:
+    with watching(blank_page, report) as page:
         page.set_viewport_size({"width": 320, "height": 640})
         page.goto(report)
         expect(page.get_by_role("img", name="Training loss by epoch")).to_be_visible()
@@ -46,13 +46,15 @@ def test_markup_in_the_training_report_stays_text_and_fits_a_phone(browser, odd_
 
 
 @pytest.mark.parametrize("held_out", [True, False])
-def test_the_reports_verdict_and_numbers_are_in_view_on_a_phone(browser, odd_bundle, train_quickly, tmp_path, held_out):
+def test_the_reports_verdict_and_numbers_are_in_view_on_a_phone(
+    blank_page, odd_bundle, train_quickly, tmp_path, held_out
+):
     bundle = odd_bundle
     if not held_out:
         write_rows(tmp_path / "triples.tsv", [("a", "knows", "b"), ("b", "knows", "c"), ("c", "likes", "a")])
         bundle = train_quickly(tmp_path)
     report = (bundle / "report.html").as_uri()
-    with watched_page(browser, report) as page:
+    with watching(blank_page, report) as page:
         page.set_viewport_size({"width": 390, "height": 700})
         page.goto(report)
         verdict = page.get_by_text("too thin to trust the figures" if held_out else "no facts were held out to test")

@@ -1,16 +1,16 @@
 """From a search to the evidence and back, behind nginx and in Firefox."""
 
 from balancer import balancer
-from browsers import watched_page
+from browsers import watching
 from exploring import copied_command, expect_answer, predicted, run_in_shell
 from firefox import ENTER, running_firefox
 from playwright.sync_api import expect
 from servers import require
 
 
-def test_behind_nginx_under_a_path_prefix(browser, demo, tmp_path):
+def test_behind_nginx_under_a_path_prefix(blank_page, demo, tmp_path):
     require("nginx")
-    with balancer(tmp_path, [demo.port], prefix="/graphs/mckgc") as url, watched_page(browser, f"{url}/") as page:
+    with balancer(tmp_path, [demo.port], prefix="/graphs/mckgc") as url, watching(blank_page, f"{url}/") as page:
         page.goto(f"{url}/")
         page.get_by_role("combobox").fill("Andora")
         page.keyboard.press("Enter")

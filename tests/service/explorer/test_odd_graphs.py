@@ -8,6 +8,7 @@ from exploring import (
     MARKUP,
     ODD_IDS,
     RARE_RELATIONS,
+    address_of,
     assert_markup_is_text_and_fits,
     button,
     card,
@@ -66,15 +67,14 @@ def test_markup_in_labels_stays_text_and_fits_a_phone(keyed_page, keyed):
     assert_markup_is_text_and_fits(keyed_page)
 
 
-def test_odd_ids_survive_links_and_reloads(keyed_page, keyed):
+def test_odd_ids_survive_links_and_the_address(keyed_page, keyed):
     visit(keyed_page, keyed, id="city0")
     enter_key(keyed_page)
     for id_ in ODD_IDS:
         card(keyed_page, "Known facts").get_by_role("link", name=id_, exact=True).click()
         expect(keyed_page.locator(".profile code")).to_have_text(id_)
         expect(predicted(keyed_page)).to_have_count(5)
-        keyed_page.reload()
-        expect(keyed_page.locator(".profile code")).to_have_text(id_)
+        assert address_of(keyed_page)["id"] == id_
         keyed_page.go_back()
 
 

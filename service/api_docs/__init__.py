@@ -1,0 +1,1 @@
+"""`/docs` and `/openapi.json`, with examples from the graph that is being served."""
