@@ -53,6 +53,6 @@ def render_report(summary: Summary, relations: pl.DataFrame) -> str:
         {"relation": id_, "label": label or id_} for id_, label in relations.iter_rows() if id_ not in measured
     ]
     templates.globals |= {"unmeasured": unmeasured, "findings": findings(summary, [it["label"] for it in unmeasured])}
-    bins = summary.calibration.bins if summary.calibration else []
+    bins = summary.evaluation.calibration.bins if summary.evaluation and summary.evaluation.calibration else []
     reliability = [(each.predicted, each.observed) for each in bins if each.count]
     return templates.get_template("page.html").render(dict(summary), curves=curves, reliability=reliability)
