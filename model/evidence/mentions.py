@@ -7,7 +7,7 @@ Sudan. One is shown as evidence only where the whole name stands in the text, an
 import re
 from collections.abc import Iterable
 
-from mckgc.model.evidence.words import _QUALIFIER
+from mckgc.model.evidence.words import QUALIFIER
 from mckgc.model.graph.spelling import APOSTROPHES, abbreviate, fold
 
 EXCERPT_MARGIN = 80
@@ -24,7 +24,7 @@ def _words(text: str) -> list[str]:
 
 
 def _name(label: str) -> list[str]:
-    return _words(_QUALIFIER.sub("", label).rstrip(".!?"))
+    return _words(QUALIFIER.sub("", label).rstrip(".!?"))
 
 
 def _places(name: list[str], words: list[str]) -> list[range]:

@@ -16,7 +16,7 @@ from mckgc.model.system.compiled import kernel
 WORD = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 # "Paris (Texas)" and "Paris, Texas" are both called Paris in running text.
-_QUALIFIER = re.compile(r"(?<=\S)(?: \(|, ).*", re.DOTALL)
+QUALIFIER = re.compile(r"(?<=\S)(?: \(|, ).*", re.DOTALL)
 WORDS_PER_TEXT = 200
 NAMES_PER_WORD = 256
 # A name of commoner words than this, such as "a" or "the one", is in too many texts by chance.
@@ -53,7 +53,7 @@ def split_words(text: str, most: int = WORDS_PER_TEXT) -> list[str]:
 
 
 def name_words(label: str | None) -> list[str]:
-    return split_words(_QUALIFIER.sub("", label or ""))
+    return split_words(QUALIFIER.sub("", label or ""))
 
 
 def _hashed(documents: Sequence[list[str]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -78,6 +78,7 @@ def test_execute_works_as_the_page_stands_once_authorized_and_under_a_prefix(bla
         for route in (TAIL, ENTITY):
             operation = page.locator(".opblock", has_text=route.summary)
             operation.get_by_text(route.summary).click()
+            button(operation, "Try it out").click()
             with page.expect_response(f"{url}{route.path}*") as answered:
                 button(operation, "Execute").click()
             assert answered.value.status == 200, answered.value.text()

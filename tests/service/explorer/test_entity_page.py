@@ -1,8 +1,14 @@
 """Finding an entity, and what its page shows and says."""
 
+from itertools import product
+
+import polars as pl
 import pytest
 from exploring import address_of, button, card, expect_entities, predicted, relation_list, visit
 from playwright.sync_api import expect
+
+from mckgc.cli.demo import GRAPH
+from mckgc.service import Client
 
 
 def tab_to(page, target):
@@ -93,6 +99,22 @@ def test_a_page_opens_on_the_question_that_has_a_likely_answer(page, demo):
     expect(predicted(page).first).to_have_text("Euro")
     assert address_of(page) == {"id": "italy", "relation": "currency", "predict": "tail"}
     expect(page.locator(".verdict")).to_have_count(0)
+
+
+def test_no_page_of_the_demo_can_open_on_a_false_fact_above_nine_tenths(demo):
+    entities = pl.read_csv(GRAPH / "entities.tsv", separator="\t", quote_char=None)
+    relations = [each["id"] for each in demo.http.get("/relations").json()["relations"]]
+    shown = set()
+    with Client(demo.url) as client:
+        for members in entities.group_by("type").agg("id")["id"].to_list():
+            for given, relation in product(("head", "tail"), relations):
+                # A page opens only on a question that applies, which in the demo goes by the entity's type.
+                if client.predict_batch([{given: members[0], "relation": relation}]).results[0].applies:
+                    queries = [{given: id_, "relation": relation, "k": 5, "min_probability": 0.9} for id_ in members]
+                    for id_, answer in zip(members, client.predict_batch(queries).results, strict=True):
+                        shown |= {(id_, relation, each.id)[:: 1 if given == "head" else -1] for each in answer}
+    true = (GRAPH / "held_out" / "triples.tsv").read_text("utf-8").splitlines()
+    assert {"\t".join(fact) for fact in shown} <= set(true)
 
 
 def test_it_says_when_the_graph_seems_complete_or_the_question_does_not_apply(page, demo):

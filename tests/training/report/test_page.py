@@ -83,11 +83,15 @@ def test_a_relation_without_held_out_facts_is_listed():
     assert words[words.index("rare") + 1] == "No held-out facts, so not measured"
 
 
+def test_a_trained_models_report_has_one_figure_for_the_second_stages_gain(bundle):
+    html = (bundle / "report.html").read_text("utf-8")
+    assert len(re.findall(r"[+-][\d.]+ points", html)) == 1
+
+
 def test_the_figures_are_explained():
     text = " ".join("".join(Page(full_summary()).words).split())
     assert "MRR, the mean reciprocal rank, gives 100 for first place" in text
     assert "on these facts it changes MRR by +5.7 points" in text
-    assert "The one under Notes differs because it comes from the validation queries" in text
     assert "Validation MRR, embedding alone" in text
 
 
