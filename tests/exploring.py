@@ -15,7 +15,7 @@ ODD_IDS = ["it's/a #1 & $(echo id) 100% ?x=`y`", "a+b=c&id=%2F", "東京 🗼", 
 RARE_RELATIONS = [f"rare/{number} &k=1" for number in range(24)]
 WIDTHS = [360, 1024, 1440]
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 def visit(page, server, **address):

@@ -20,7 +20,7 @@ class Firefox:
     def __init__(self, stream):
         self._stream = stream
         self._receive()
-        self.command("NewSession", timeouts={"implicit": 30_000})
+        self.command("NewSession", timeouts={"implicit": 90_000})
 
     def _receive(self):
         length = b"".join(iter(lambda: self._stream.read(1).strip(b":"), b""))

@@ -2,7 +2,7 @@
 
 import { get, post, send } from "../api.js";
 import { FIRST_ROWS, queryOf, questionOf } from "./question.js";
-import { bestChance } from "./verdict.js";
+import { bestChance, LIKELY } from "./verdict.js";
 
 const MOST_RATED = 48;
 const MOST_OFFERED = 5;
@@ -29,10 +29,12 @@ export async function suggestQuestions({ info, relations }, subject) {
   const queries = questions.map((question) => ({ ...queryOf(rated, question), k: FIRST_ROWS }));
   const { results } = await send(post("predict/batch", { queries }, rated));
   if (results.every(({ error }) => error)) throw new Error(results[0].error.message);
+  // A description says most about the entity's own facts. Who links to it is a guess, or repeats a fact of the form.
+  const leads = ({ predict, probability }) => Boolean(subject.description) && predict === "tail" && probability >= LIKELY;
   return questions
     .map((question, position) => ({ ...question, probability: bestChance(results[position].predictions) }))
     .filter((_, position) => results[position].applies)
-    .sort((first, second) => second.probability - first.probability)
+    .sort((first, second) => leads(second) - leads(first) || second.probability - first.probability)
     .slice(0, MOST_OFFERED);
 }
 

@@ -1,6 +1,5 @@
 // What a list of predictions amounts to, in words.
 
-import { percent } from "../dom.js";
 import { nameOf } from "../names.js";
 
 export const LIKELY = 0.5;
@@ -31,11 +30,12 @@ export function verdict({ predictions, applies }, { subject, relationLabel, pred
 }
 
 export function footnote(info, { assumeMissing, isNew }) {
+  const share = info.missing_share.toLocaleString("en", { style: "percent", maximumSignificantDigits: 2 });
   const assumed = assumeMissing
     ? "the graph lacks an answer to this question"
     : isNew
       ? "the entity is like those that the graph has"
-      : `the graph lacks about ${percent(info.missing_share)} of the true facts`;
+      : `the graph lacks about ${share} of the true facts`;
   const meaning = `A probability is the chance that the fact is true. It assumes that ${assumed}.`;
   return info.quality ? meaning : `${meaning} These are rough guesses: no held-out facts have checked them.`;
 }
