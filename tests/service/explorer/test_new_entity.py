@@ -4,18 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from exploring import (
-    address_of,
-    button,
-    card,
-    copied_command,
-    enter_key,
-    expect_answer,
-    predicted,
-    relation_list,
-    run_in_shell,
-    visit,
-)
+from exploring import address_of, button, card, copied_command, enter_key, expect_answer, predicted, run_in_shell, visit
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -46,7 +35,6 @@ def test_a_new_entity_is_placed_by_its_text(page, demo):
     page.get_by_label("Name").fill("Coimbra")
     page.get_by_label("Description").fill("A city of about 140,000 people in Portugal.")
     button(page, "Predict").click()
-    relation_list(page).select_option("located_in")
     expect(predicted(page).first).to_have_text("Portugal")
     expect(page.locator("details[open] .graph .subject text").first).to_have_text("Coimbra")
 
