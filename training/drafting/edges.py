@@ -125,7 +125,7 @@ def _named_ends(sample: Sample, *, has_relation: bool) -> tuple[End, End] | None
 
 def _by_shape(sample: Sample) -> Edges | None:
     """Without names, the relation is the column with the fewest values, and the middle one if that is unclear."""
-    columns = [it for it in sample.columns if it.kind in _END_KINDS]
+    columns = [it for it in sample.columns if it.kind in _END_KINDS or (it.kind == "empty" and it.gaps)]
     if len(columns) > 2 and columns[0].kind == "word" and _are_alike(*columns[:2]):
         # After a pair of names, a whole number is a weight.
         columns = columns[:2] + [it for it in columns[2:] if it.kind == "word"]

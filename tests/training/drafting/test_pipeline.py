@@ -182,7 +182,7 @@ def test_a_published_layout_needs_no_edit(tmp_path, layout):
 
 def test_a_draft_of_a_plain_folder_gives_the_graph_that_the_folder_did(tmp_path):
     write(tmp_path / "train.tsv", '"a"\tr\tb\nb\tr\tnan\n')
-    write(tmp_path / "dev.tsv", 'nan\tr\t"a"\nb\tr\tb\n')
+    write(tmp_path / "dev.tsv", 'nan\tr\t"a"\n')
     write(tmp_path / "entities.tsv", "id\tlabel\ttype\ttext\nb\tBo\tx|y\tTall.\n")
     write(tmp_path / "relations.tsv", "id\tlabel\nr\tknows\n")
     plain, graph = read_graph(tmp_path), drafted(tmp_path, {})
