@@ -142,7 +142,7 @@ def _by_shape(sample: Sample) -> Edges | None:
     first, middle, last = columns[:3]
     fewest = min(first, last, key=lambda it: len(it.distinct))
     other = last if fewest is first else first
-    is_clear = len(fewest.distinct) < len(middle.distinct) and (
+    is_clear = 0 < len(fewest.distinct) < len(middle.distinct) and (
         _are_alike(other, middle) or 4 * len(fewest.distinct) <= len(middle.distinct)
     )
     relation = fewest if is_clear and (fewest.kind == "whole" or not _are_alike(first, last)) else middle
