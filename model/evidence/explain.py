@@ -1,7 +1,7 @@
 """The paths behind a prediction, written out as the graph's own facts."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -44,14 +44,17 @@ class Explainer:
         shown = shown[np.lexsort((-paths.chance[shown], -self._rules.confidence[paths.node[shown]]))]
         chosen: dict[int, list[Json]] = {target: [] for target in targets}
         seen: set[tuple[int, ...]] = set()
+        labels = self._vocabulary.entities.labels
 
         @lru_cache
-        def new_excerpt(target: int) -> str | None:
+        def new_excerpt(name: str) -> str | None:
             assert new_entity is not None
-            return self._excerpt(own, 0, new_entity.label or "", new_entity.text, target)
+            return self._excerpt(own, 0, new_entity.label or "", new_entity.text, name)
 
         def excerpt(source: int, target: int) -> str | None:
-            return new_excerpt(target) if source < 0 else self._known_excerpt(source, target)
+            if new_entity and target < 0:
+                return self._excerpt_of_known(source, new_entity.label or "")
+            return (new_excerpt if source < 0 else partial(self._known_excerpt, source))(labels[target])
 
         def written(path: int) -> Json | None:
             steps = [path]
@@ -77,14 +80,14 @@ class Explainer:
                 seen |= keys
         return [chosen[target] for target in targets]
 
-    def _excerpt(self, edges: Adjacency, row: int, label: str, text: str | None, target: int) -> str | None:
+    def _excerpt(self, edges: Adjacency, row: int, label: str, text: str | None, name: str) -> str | None:
         labels = self._vocabulary.entities.labels
-        # A longer name that holds the target's has more of the text's words, so it is linked whenever that one is.
+        # A longer name that holds this one has more of the text's words, so it is linked whenever that one is.
         rivals = answers(edges, row, 2 * (self._relations + Link.MENTIONS)).tolist()
-        return find_mention(labels[target], label, text, (labels[rival] for rival in rivals))
+        return find_mention(name, label, text, (labels[rival] for rival in rivals))
 
-    def _excerpt_of_known(self, row: int, target: int) -> str | None:
-        return self._excerpt(self._edges, row, self._vocabulary.entities.labels[row], self._texts[row], target)
+    def _excerpt_of_known(self, row: int, name: str) -> str | None:
+        return self._excerpt(self._edges, row, self._vocabulary.entities.labels[row], self._texts[row], name)
 
     def _chain(
         self,

@@ -9,8 +9,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from mckgc.model.evidence.words import MIN_MENTION_WEIGHT, Lexicon, WordSets, name_words, names_within, texts_with
+from mckgc.model.evidence.words import MIN_MENTION_WEIGHT, Lexicon, WordSets, name_words, names_within, weight_in_texts
 from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.index.quantization import best
 from mckgc.model.index.search import NO_ROWS, Index, Search
 
 MENTIONS = 16
@@ -41,11 +42,25 @@ def word_links(lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int
     }
 
 
-def mentioning(entities: WordSets, own: WordSets, label: str | None) -> Rows:
+def mentioning(lexicon: Lexicon, entities: WordSets, own: WordSets, label: str | None) -> Rows:
     """The entities whose texts name a new entity. `own` has its words, less those that no text has."""
     if len(own.name) < len(set(name_words(label))) or own.name_weight[0] <= MIN_MENTION_WEIGHT:
         return NO_ROWS
-    return texts_with(entities, own.name, MOST_MENTIONING)
+    naming = weight_in_texts(lexicon, entities, own.name) > 0.999 * own.name_weight[0]
+    return np.flatnonzero(naming)[:MOST_MENTIONING].astype(np.int32)
+
+
+def worded_alike(lexicon: Lexicon, entities: WordSets, own: WordSets, mentioned: Rows) -> Rows:
+    """The entities whose texts share most with a new one's, apart from the names in it.
+
+    Those words say what it is. An encoder puts "a country in Asia" beside Asia, and these put it beside countries.
+    """
+    names = [entities.name[entities.first_name[row] : entities.first_name[row + 1]] for row in mentioned.tolist()]
+    if not len(words := np.setdiff1d(own.text, np.concatenate([own.name, *names]))):
+        return NO_ROWS
+    shared = weight_in_texts(lexicon, entities, words)
+    rows: Rows = best(shared, 2 * NEAREST)
+    return rows[shared[rows] > 0]
 
 
 def nearest_entities(index: Index, vectors: Floats, rows: Sequence[int]) -> Iterator[Rows]:

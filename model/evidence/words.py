@@ -149,15 +149,13 @@ def names_within(lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, w
 
 
 @kernel()
-def texts_with(entities: WordSets, words: Rows, count: int) -> Rows:
-    """The first `count` entities whose text has all of these sorted words."""
-    first_text, text = entities.first_text, entities.text
-    rows, found = np.empty(count, np.int32), 0
-    for row in range(len(first_text) - 1):
-        matched = 0
+def weight_in_texts(lexicon: Lexicon, entities: WordSets, words: Rows) -> Floats:
+    """For each entity, the weight of those of `words` that its text has."""
+    first_text, text, weight = entities.first_text, entities.text, np.zeros(len(lexicon.weight), np.float32)
+    for word in words:
+        weight[word] = lexicon.weight[word]
+    shared = np.zeros(len(first_text) - 1, np.float32)
+    for row in range(len(shared)):
         for position in range(first_text[row], first_text[row + 1]):
-            matched += matched < len(words) and text[position] == words[matched]
-        if matched == len(words) and found < count:
-            rows[found] = row
-            found += 1
-    return rows[:found]
+            shared[row] += weight[text[position]]
+    return shared

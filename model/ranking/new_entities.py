@@ -12,7 +12,7 @@ from mckgc.model.encoders.modality import MODALITIES, ModalityName
 from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, entity_text
 from mckgc.model.errors import InvalidRequestError
 from mckgc.model.evidence.arrays import EntityArrays, unit_codes
-from mckgc.model.evidence.links import SIMILAR, Link, mentioning, nearest_entities, word_links
+from mckgc.model.evidence.links import SIMILAR, Link, mentioning, nearest_entities, word_links, worded_alike
 from mckgc.model.evidence.words import index_words
 from mckgc.model.graph.adjacency import Adjacency
 from mckgc.model.graph.rows import Floats, Rows
@@ -117,12 +117,13 @@ class NewEntities:
         embedding = ranker.embedder.network.candidates(inputs).cpu().numpy()
 
         centred = {name: model.modalities[name].centred(vector) for name, vector in features.items()}
-        words = index_words([label], [text], model.mined.lexicon, MAX_TEXT_LENGTH)[1]
-        links = word_links(model.mined.lexicon, model.mined.words, words, 0, -1)
+        lexicon, graph_words = model.mined.lexicon, model.mined.words
+        words = index_words([label], [text], lexicon, MAX_TEXT_LENGTH)[1]
+        links = word_links(lexicon, graph_words, words, 0, -1)
         links |= {SIMILAR[name]: rows for name, rows in nearest.items()}
         pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
         mentioned_by = 2 * (len(model.relations) + Link.MENTIONS) + 1
-        pairs += [(mentioned_by, row) for row in mentioning(model.mined.words, words, label)]
+        pairs += [(mentioned_by, row) for row in mentioning(lexicon, graph_words, words, label)]
         by_text, by_image = (
             unit_codes(quantise(centred.get(name, np.zeros((1, space.code.shape[1]), np.float32))))
             for name, space in zip(MODALITIES, ranker.arrays.spaces[1:3], strict=True)
@@ -132,7 +133,8 @@ class NewEntities:
         place = (around.code[near] * around.scale[near, None]).sum(0, keepdims=True)
         spaces = unit_codes(quantise(embedding)), by_text, by_image, unit_codes(quantise(place))
         arrays = EntityArrays(_edges([*map(tuple, facts), *pairs]), np.array([len(facts)], np.int32), words, spaces)
-        return Subject(-1, arrays, 0, embedding[0], inputs, ranker.truth.new_gaps(arrays))
+        gaps = ranker.truth.new_gaps(arrays, worded_alike(lexicon, graph_words, words, links[Link.MENTIONS]))
+        return Subject(-1, arrays, 0, embedding[0], inputs, gaps)
 
 
 def _edges(pairs: list[tuple[int, ...]]) -> Adjacency:

@@ -67,19 +67,26 @@ class Truth:
         lead = scores[~twins].max(initial=0) + TWIN_LEAD
         return np.where(twins, np.logaddexp(scores, lead), scores)
 
-    def new_gaps(self, arrays: EntityArrays) -> Doubles:
-        """(3, roles) for a new entity: its chance of lacking an answer, the same by its links alone, and the most
-        that one of its facts suggests. Without facts, all three go by the entities that it is linked to as alike.
-        """
-        own, graph, roles = arrays.edges, self._graph.entities.edges, len(self.odds)
-        alike = own.targets[own.first_target[own.relation.searchsorted(roles + 2 * Link.NAMED_LIKE)] :]
-        theirs = [graph.relation[graph.first_group[row] : graph.first_group[row + 1]] for row in alike.tolist()]
+    def _share_having(self, rows: Rows) -> Doubles:
+        """For each role, the share of these entities that have it. One more has it as often as any entity."""
+        edges, roles = self._graph.entities.edges, len(self.odds)
+        theirs = [edges.relation[edges.first_group[row] : edges.first_group[row + 1]] for row in rows.tolist()]
         having = np.bincount(np.concatenate([NO_ROWS, *theirs]), minlength=roles)[:roles]
-        by_links = (having + self.counts.gap_by_count[:, 0].clip(0, 1)) / (len(alike) + 1)
+        return (having + self.counts.gap_by_count[:, 0].clip(0, 1)) / (len(rows) + 1)
+
+    def new_gaps(self, arrays: EntityArrays, worded_alike: Rows) -> Doubles:
+        """(3, roles) for a new entity: its chance of lacking an answer, and that by its links and by its words alone.
+
+        The first goes by its facts, or without any by the other two.
+        """
+        own, roles = arrays.edges, len(self.odds)
+        alike = own.targets[own.first_target[own.relation.searchsorted(roles + 2 * Link.NAMED_LIKE)] :]
+        by_links = self._share_having(alike)
+        by_words = self._share_having(worded_alike) if len(worded_alike) else by_links
         given = own.relation[own.relation < roles]
         traits = self.counts.trait_of_role[given]
-        by_facts = self.counts.coverage[:, traits[traits >= 0]] if (traits >= 0).any() else by_links[:, None]
-        gaps = np.stack([by_facts.mean(1), by_links, by_facts.max(1)])
+        by_facts = self.counts.coverage[:, traits[traits >= 0]]
+        gaps = np.stack([by_facts.mean(1) if by_facts.size else np.sqrt(by_links * by_words), by_links, by_words])
         gaps[:, given] = self._graph.profile.statistics[given, _SEVERAL]
         return gaps
 

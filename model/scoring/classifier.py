@@ -20,7 +20,7 @@ from mckgc.model.system.compiled import REORDER, kernel
 # Nothing that the graph lacks is certain, and nothing is ruled out by counts alone.
 HIGHEST, LEAST_GAP = 0.99, 1e-4
 # A missing twin is as likely true as not when the relation lacks this many times the assumed share of its twins.
-TWIN_ALLOWANCE = 3.5
+TWIN_ALLOWANCE = 6
 
 _END = ("gap", "least_gap", "greatest_gap", "answers", "no_answer", "degree")
 INPUTS = (
