@@ -34,7 +34,8 @@ x-server: &server
   stop_grace_period: 30s
 
 services:
-  # Runs at every `up`, and ends at once if the bundle was made from this very data.
+  # Runs at every `up`. With --if-changed it ends at once if the bundle was made from this very data, and
+  # resumes a run on this data that was stopped.
   train:
     <<: *mckgc
     pull_policy: build

@@ -37,7 +37,7 @@ def kubernetes(overlay):
 
 def assert_understood(arguments, variables):
     build_parser(arguments[0]).parse_args(arguments)
-    assert set(variables) <= {f"MCKGC_{name.upper()}" for name in ServeSettings.model_fields}
+    assert set(variables) - {"MCKGC_CACHE_DIR"} <= {f"MCKGC_{name.upper()}" for name in ServeSettings.model_fields}
 
 
 @pytest.mark.parametrize("files", [GPU[:1], GPU])
@@ -87,18 +87,43 @@ def test_the_override_gives_the_gpu_to_training_and_serving():
         assert services[name]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
 
 
-@pytest.mark.parametrize(("overlay", "image", "gpus"), [("base", "mckgc:cpu", None), ("gpu", "mckgc:gpu", 1)])
-def test_kubernetes_runs_real_commands_on_the_overlays_hardware(overlay, image, gpus):
+@pytest.mark.parametrize(
+    ("overlay", "image", "on_gpu"),
+    [("base", "mckgc:cpu", None), ("gpu", "mckgc:gpu", "Job"), ("gpu-serving", "mckgc:gpu", "Deployment")],
+)
+def test_kubernetes_runs_real_commands_on_the_overlays_hardware(overlay, image, on_gpu):
     objects = kubernetes(overlay)
     for key in (("Deployment", "mckgc"), ("Job", "mckgc-train")):
         pod = objects[key]["spec"]["template"]["spec"]
         [container] = pod["containers"]
         assert_understood(container["args"], [variable["name"] for variable in container.get("env", [])])
         assert container["image"] == image
-        assert container["resources"]["limits"].get("nvidia.com/gpu") == gpus
+        assert container["resources"]["limits"].get("nvidia.com/gpu") == (1 if key[0] == on_gpu else None)
+        assert ("--device=cuda" in container["args"]) == (key[0] == on_gpu)
         assert pod["securityContext"]["runAsNonRoot"]
         assert pod["enableServiceLinks"] is False
     assert "nvidia" not in json.dumps(objects["Deployment", "mckgc-redis"])
+
+
+@pytest.mark.parametrize("overlay", ["gpu", "gpu-serving"])
+def test_one_gpu_is_enough_for_training_serving_and_a_rolling_update_at_once(overlay):
+    objects = kubernetes(overlay)
+    job, deployment = objects["Job", "mckgc-train"]["spec"], objects["Deployment", "mckgc"]["spec"]
+
+    def gpus(spec):
+        return spec["template"]["spec"]["containers"][0]["resources"]["limits"].get("nvidia.com/gpu", 0)
+
+    most_replicas = deployment["replicas"] + deployment["strategy"]["rollingUpdate"]["maxSurge"]
+    assert gpus(job) + most_replicas * gpus(deployment) == 1
+
+
+def test_a_disrupted_job_is_started_again_with_what_it_needs_to_resume():
+    job = kubernetes("base")["Job", "mckgc-train"]["spec"]
+    [container] = job["template"]["spec"]["containers"]
+    assert "--if-changed" in container["args"]
+    assert {"name": "MCKGC_CACHE_DIR", "value": "/bundles/.cache"} in container["env"]
+    assert job["podFailurePolicy"]["rules"] == [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]
+    assert job["podReplacementPolicy"] == "Failed"
 
 
 def test_a_loading_pod_gets_no_traffic_and_a_busy_one_is_not_killed():

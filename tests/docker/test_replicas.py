@@ -1,6 +1,7 @@
 """Two real replicas behind real nginx, and the images' own scripts, on loopback."""
 
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -53,6 +54,12 @@ def test_an_id_keeps_its_slashes_and_escapes_through_nginx(stack):
     response = stack.http.get("/entity/%2Fm%2F%2FA%2520B/neighbors")
     assert response.status_code == 404
     assert "'/m//A%20B'" in response.json()["error"]["message"]
+
+
+def test_a_probe_in_http_1_0_needs_no_host(stack):
+    with socket.create_connection(("127.0.0.1", httpx.URL(stack.url).port), timeout=30) as connection:
+        connection.sendall(b"GET /ready HTTP/1.0\r\n\r\n")
+        assert connection.recv(4096).startswith(b"HTTP/1.1 200")
 
 
 def test_a_reload_that_would_reach_one_replica_is_refused(stack):

@@ -26,7 +26,8 @@ spec:
       initContainers:
         - name: wait-for-bundle
           image: mckgc
-          command: [sh, -c, 'until [ -d "$MCKGC_BUNDLE" ]; do sleep 2; done']
+          # As process 1, the shell would ignore SIGTERM without the trap.
+          command: [sh, -c, 'trap "exit 143" TERM; until [ -d "$MCKGC_BUNDLE" ]; do sleep 2; done']
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

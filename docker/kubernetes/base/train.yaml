@@ -14,7 +14,14 @@ kind: Job
 metadata:
   name: mckgc-train
 spec:
-  backoffLimit: 1
+  # A new pod resumes from the checkpoint in the volume. It starts once the last has let go of the bundle, and a
+  # drained or preempted node does not count as a failure.
+  backoffLimit: 2
+  podReplacementPolicy: Failed
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget}]
   # A finished job goes away, so the next `kubectl apply` looks at the graph again.
   ttlSecondsAfterFinished: 600
   template:
@@ -31,6 +38,9 @@ spec:
           image: mckgc
           # /graph is the demo graph until a volume is mounted there.
           args: [train, /graph, --out, /bundles/current, --if-changed]
+          env:
+            # A run resumes only with the very same features, which another node might encode a little otherwise.
+            - {name: MCKGC_CACHE_DIR, value: /bundles/.cache}
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 8Gi}

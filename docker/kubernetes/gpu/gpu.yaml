@@ -1,4 +1,4 @@
-# One GPU for each replica and for the training job. Naming the device makes a missing GPU an error.
+# One GPU for the training job. Naming the device makes a missing GPU an error.
 - op: add
   path: /spec/template/spec/containers/0/resources/limits/nvidia.com~1gpu
   value: 1
