@@ -4,11 +4,13 @@ import os
 import signal
 import sys
 from argparse import ArgumentParser
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 
 from mckgc.model.errors import MckgcError
+from mckgc.model.system.cores import limit_threads
 from mckgc.model.system.version import VERSION
 
 # Each is a module here with `add_arguments(parser)` and `run(arguments)`. Only the chosen one is imported,
@@ -24,6 +26,24 @@ COMMANDS = {
     "update": "Add or remove facts and entities, without training from scratch.",
     "export": "Write every entity's id and fused embedding.",
 }
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds a command as Ctrl-C does."""
+
+
+@contextmanager
+def _ending_on_sigterm() -> Iterator[None]:
+    """Without a handler, process 1 of a container ignores the signal, and any other leaves its partial files."""
+
+    def terminate(*_: object) -> None:
+        raise Terminated
+
+    previous = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def build_parser(chosen: str | None) -> ArgumentParser:
@@ -47,13 +67,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         # An id may have characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
+    limit_threads()
     try:
-        _run(sys.argv[1:] if argv is None else argv)
+        with _ending_on_sigterm():
+            _run(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
     except MckgcError as error:
         return _fail(f"error: {error}", 1)
     except KeyboardInterrupt as interrupt:
-        return _fail("; ".join(["interrupted", *getattr(interrupt, "__notes__", [])]), 128 + signal.SIGINT)
+        number = signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT
+        return _fail("; ".join(["interrupted", *getattr(interrupt, "__notes__", [])]), 128 + number)
     except BrokenPipeError:
         _drop_unwritten_output()
         return _fail("the output was closed before all of it was written", 141)

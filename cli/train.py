@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--if-changed",
         action="store_true",
-        help="keep a bundle that this flag made from the same data, settings and software",
+        help="keep a bundle that this flag made from the same data, settings and software; resume such a run",
     )
     add_quiet(parser)
     add_settings(parser, TrainSettings)
@@ -40,12 +40,13 @@ def run(arguments: Namespace) -> None:
             arguments.data,
             arguments.out,
             config=arguments.config,
-            resume=arguments.resume,
+            resume=arguments.resume or ("if-same" if arguments.if_changed else False),
             progress=arguments.progress,
             **settings,
         )
     except KeyboardInterrupt as interrupt:
-        interrupt.add_note("add --resume to go on from the last checkpoint")
+        again = "run it again" if arguments.resume or arguments.if_changed else "add --resume"
+        interrupt.add_note(f"{again} to go on from the last checkpoint")
         raise
     # Under torchrun every process gets here, and the first one wrote the bundle.
     if os.environ.get("RANK", "0") == "0":

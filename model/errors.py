@@ -53,3 +53,10 @@ class BundleError(MckgcError):
 class SettingsError(MckgcError):
     code = "bad_settings"
     status = 422
+
+
+class EncoderUnavailableError(MckgcError):
+    """The request is sound, and the text or image encoder that it needs cannot be had just now."""
+
+    code = "encoder_unavailable"
+    status = 503

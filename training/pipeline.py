@@ -1,8 +1,8 @@
 """From a graph's files to a bundle."""
 
-import json
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from mckgc.model.bundle.files import write_bundle
-from mckgc.model.bundle.manifest import check_destination
+from mckgc.model.bundle.manifest import destination
 from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
 from mckgc.model.errors import DataError
-from mckgc.model.system.hardware import cache_few_kernels, choose_device
+from mckgc.model.system.hardware import cache_few_kernels, choose_device, repeatable
 from mckgc.training.checks import check_graph
 from mckgc.training.data.graph import Graph, GraphSource
 from mckgc.training.data.splits import split_facts
-from mckgc.training.embedding.checkpoints import Checkpoints, fingerprint
+from mckgc.training.embedding.checkpoints import Checkpoints, Resume, fingerprint, interrupted_settings
 from mckgc.training.embedding.distributed import join_processes
 from mckgc.training.encoding.encode import encode_modality
 from mckgc.training.fits import Run
@@ -26,9 +26,6 @@ from mckgc.training.reading import read_graph
 from mckgc.training.report.page import render_report
 from mckgc.training.settings import TrainSettings, load_settings
 from mckgc.training.summary import Summary
-
-# These say where and how a run proceeds, not what it learns, so a resumed run may change them.
-_INCIDENTAL = {"device", "checkpoint_seconds"}
 
 
 def _encode(graph: Graph, settings: TrainSettings, device: torch.device, log: Log) -> dict[ModalityName, Modality]:
@@ -57,17 +54,19 @@ def train(
     out: str | Path,
     *,
     config: Path | None = None,
-    resume: bool = False,
+    resume: Resume = False,
     progress: bool = True,
     **overrides: Any,
 ) -> Summary:
     """Trains on `data` and writes the bundle `out`. The keywords are `TrainSettings`, and win over `config`."""
     started, out = time.monotonic(), Path(out)
     cache_few_kernels()
-    with join_processes(choose_device(load_settings(config, overrides).device)) as processes:
-        interrupted = processes.on_first(Checkpoints(out, 0).settings) if resume else None
-        settings = processes.on_first(lambda: load_settings(config, overrides, json.loads(interrupted or "{}")))
-        processes.on_first(lambda: check_destination(out))
+    device = choose_device(load_settings(config, overrides).device)
+    with repeatable(device), join_processes(device) as processes, ExitStack() as held:
+        # Held to the end, so that the checkpoints beside `out` are this run's alone.
+        processes.on_first(lambda: held.enter_context(destination(out)))
+        interrupted = processes.on_first(lambda: interrupted_settings(out)) if resume is True else None
+        settings = processes.on_first(lambda: load_settings(config, overrides, interrupted))
         log = Log(progress and processes.is_first)
         graph = read_graph(data)
         contents = fingerprint(_contents(graph))
@@ -81,9 +80,8 @@ def train(
         log.note(*split.notes)
         modalities = processes.on_first(lambda: _encode(graph, settings, processes.device, log))
         features = (np.ascontiguousarray(each.vectors).data for each in modalities.values())
-        checkpoints = Checkpoints(out, settings.checkpoint_seconds)
-        identity = fingerprint([contents.encode(), *features]), settings.model_dump_json(exclude=_INCIDENTAL)
-        processes.on_first(lambda: checkpoints.begin(*identity, resume))
+        checkpoints = Checkpoints(out, settings, resume, log)
+        processes.on_first(lambda: checkpoints.begin(fingerprint([contents.encode(), *features])))
         run = Run(graph, modalities, settings, processes, checkpoints, log)
         learned = run.learn_embeddings(split)
 

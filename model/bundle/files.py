@@ -1,6 +1,8 @@
 """A trained model as an immutable folder of safetensors, Parquet and JSON."""
 
 import json
+import shutil
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +11,7 @@ import torch
 from pydantic import BaseModel
 
 from mckgc.model.bundle.contents import TrainedModel
-from mckgc.model.bundle.manifest import MANIFEST, REPORT, SUMMARY, Manifest, check_destination, checksum, read_manifest
+from mckgc.model.bundle.manifest import MANIFEST, REPORT, SUMMARY, Manifest, checksum, destination, read_manifest
 from mckgc.model.bundle.migrations import RENAMED_ARRAYS, UNNAMED_COLUMNS
 from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
 from mckgc.model.errors import BundleError
@@ -20,7 +22,9 @@ from mckgc.model.evidence.words import Lexicon, WordSets
 from mckgc.model.network.mckgc import Architecture, Network
 from mckgc.model.scoring.calibration import Calibrations
 from mckgc.model.scoring.reranker import Reranker
-from mckgc.model.system.storage import Arrays, flatten, map_arrays, pick, replacing_folder, save_arrays
+from mckgc.model.system.cached_arrays import cached_entry
+from mckgc.model.system.replacing import replacing
+from mckgc.model.system.storage import Arrays, flatten, map_arrays, pick, save_arrays
 
 _FILES = (
     "model.json",
@@ -69,9 +73,9 @@ def _write_model(folder: Path, model: TrainedModel) -> None:
 
 def write_bundle(out: Path, model: TrainedModel, summary_json: str, report_html: str) -> str:
     """Returns the model's version. A failure leaves whatever was at `out` as it was."""
-    check_destination(out)
     try:
-        with replacing_folder(out) as folder:
+        with destination(out), replacing(out) as folder:
+            folder.mkdir()
             _write_model(folder, model)
             (folder / SUMMARY).write_text(summary_json, "utf-8")
             (folder / REPORT).write_text(report_html, "utf-8")
@@ -86,8 +90,9 @@ def _read_model(folder: Path, format_version: int) -> TrainedModel:
     stored = json.loads((folder / "model.json").read_bytes())
     description = _Description.model_validate({"features": UNNAMED_COLUMNS.get(format_version)} | stored)
     if unknown := sorted(set(description.features) - set(COLUMNS)):
-        raise BundleError(f"{folder} relies on the feature {unknown[0]}, which this release lacks. Upgrade mckgc.")
-    network = Network(description.architecture).eval().requires_grad_(False)
+        raise BundleError(f"the bundle relies on the feature {unknown[0]}, which this release lacks. Upgrade mckgc.")
+    # While transformers loads an encoder on another thread, it changes the default type of the whole process.
+    network = Network(description.architecture).float().eval().requires_grad_(False)
     weights = map_arrays(folder / "network.safetensors")
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     rows, graph, ranking = (map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking"))
@@ -120,13 +125,30 @@ def _read_model(folder: Path, format_version: int) -> TrainedModel:
 
 
 def read_bundle(path: str | Path) -> Bundle:
+    """The arrays are mapped from a copy in the cache folder, or else held in memory.
+
+    Mapped from the bundle itself, they would change when a file is copied over, and vanish when another machine
+    replaces the bundle on shared storage.
+    """
     folder = Path(path)
     manifest = read_manifest(folder)
-    try:
+
+    def check(files: Path) -> None:
         for name in _FILES:
-            if checksum(folder / name) != manifest.checksums.get(name):
+            if checksum(files / name) != manifest.checksums.get(name):
                 raise BundleError(f"{folder / name} is damaged, or belongs to another bundle: its checksum differs")
-        model = _read_model(folder, manifest.format_version)
+
+    def copy(into: Path) -> None:
+        for name in _FILES:
+            shutil.copyfile(folder / name, into / name)
+        check(into)
+
+    try:
+        check(folder)
+        model = cached_entry(f"{manifest.version}-bundle", copy, lambda own: _read_model(own, manifest.format_version))
+        if model is None:
+            model = deepcopy(_read_model(folder, manifest.format_version))
+            check(folder)
         bundle = Bundle(model, manifest.version, json.loads((folder / SUMMARY).read_bytes()))
     except OSError as error:
         raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None

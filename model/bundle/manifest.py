@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
 from mckgc.model.errors import BundleError
+from mckgc.model.system.replacing import claimed
 
 FORMAT = "mckgc-bundle"
 FORMAT_VERSION = 3
@@ -53,7 +56,19 @@ def read_manifest(bundle: Path) -> Manifest:
         raise BundleError(f"cannot read {path}: {error.strerror}") from None
 
 
-def check_destination(out: Path) -> None:
+@contextmanager
+def destination(out: Path) -> Iterator[None]:
+    """Refuses, before any work is done, a place where no bundle can be written. Other runs are kept from it."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(claimed(out))
+            _check_replaceable(out)
+        except OSError as error:
+            raise BundleError(f"cannot write the bundle {out}: {error.strerror}") from None
+        yield
+
+
+def _check_replaceable(out: Path) -> None:
     """Refuses a path whose replacement would lose anything but an earlier bundle."""
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return

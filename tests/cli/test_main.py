@@ -90,7 +90,8 @@ def test_a_full_disk_gets_a_message(graph_folder):
     assert (result.returncode, result.stderr) == (1, "mckgc: error: [Errno 28] No space left on device\n")
 
 
-def test_ctrl_c_during_training_says_how_to_go_on(graph_folder, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_training_says_how_to_go_on(graph_folder, tmp_path, stop):
     endless = ["--epochs", "1000", "--patience", "1000", "--dimension", "16", "--checkpoint-seconds", "0"]
     command = [*MCKGC, "train", graph_folder, "--out", tmp_path / "bundle", "--quiet", *endless]
 
@@ -101,10 +102,10 @@ def test_ctrl_c_during_training_says_how_to_go_on(graph_folder, tmp_path):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible) as process:
         try:
             wait_for(lambda: list(tmp_path.glob(".*/*.pt")), 120)
-            process.send_signal(signal.SIGINT)
+            process.send_signal(stop)
             errors = process.communicate(timeout=60)[1]
         finally:
             process.kill()
-    assert process.returncode == 130
+    assert process.returncode == 128 + stop
     assert errors == "mckgc: interrupted; add --resume to go on from the last checkpoint\n"
-    assert not (tmp_path / "bundle").exists()
+    assert [path.name for path in tmp_path.iterdir()] == [".bundle.checkpoint"]

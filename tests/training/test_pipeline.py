@@ -1,20 +1,13 @@
 import json
 import shutil
-import signal
-import subprocess
-import sys
-import time
 
 import pytest
-import torch
 from graphs import world, write_rows, write_world
 
 from mckgc.model import Predictor
 from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import BundleError, DataError, SettingsError
 from mckgc.training import evaluate, train
-
-QUICK_FLAGS = ["--dimension", "16", "--epochs", "8", "--folds", "0"]
 
 
 def summary(bundle):
@@ -119,36 +112,10 @@ def test_out_never_overwrites_what_is_not_a_bundle(graph_folder, bundle, tmp_pat
         assert (folder / "thesis.txt").read_text() == "years of work"
 
 
-def test_after_kill_9_resume_gives_the_uninterrupted_model_and_refuses_changes(graph_folder, train_quickly, tmp_path):
-    folder, out = shutil.copytree(graph_folder, tmp_path / "graph"), tmp_path / "bundle"
-    command = [
-        sys.executable,
-        "-m",
-        "mckgc.cli",
-        "train",
-        folder,
-        "--out",
-        out,
-        *QUICK_FLAGS,
-        "--checkpoint-seconds",
-        "0",
-    ]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and not (tmp_path / ".bundle.checkpoint" / "Training.pt").exists():
-            time.sleep(0.005)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
-    assert not out.exists()
-    done = torch.load(tmp_path / ".bundle.checkpoint" / "Training.pt")["history"]
-
-    with pytest.raises(SettingsError, match="settings differ"):
-        train(folder, out, resume=True, seed=5, progress=False)
-    with pytest.raises(DataError, match="data has changed"):
-        train(write_world(tmp_path / "other", seed=1), out, resume=True, progress=False)
-    resumed = train(folder, out, resume=True, progress=False)
-    assert [each.model_dump() for each in resumed.epochs[: len(done)]] == done
-    assert read_manifest(out).version == read_manifest(train_quickly(graph_folder)).version
-    assert not (tmp_path / ".bundle.checkpoint").exists()
+@pytest.mark.gpu
+def test_the_seed_decides_the_model_on_cuda_too(graph_folder, train_quickly):
+    first, second = (train_quickly(graph_folder, device="cuda", relation_loss=0.25) for _ in range(2))
+    assert read_manifest(first).version == read_manifest(second).version
 
 
 @pytest.mark.gpu

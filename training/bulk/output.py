@@ -4,12 +4,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import polars as pl
 
 from mckgc.model.errors import SettingsError
+from mckgc.model.system.replacing import claimed, replacing
 
 STANDARD_OUTPUT = Path("-")
 ROW_GROUP_ROWS = 8_192
@@ -33,6 +33,8 @@ def check_destination(out: Path, *inputs: Path) -> None:
     for source in inputs:
         if out.resolve().is_relative_to(source.resolve()):
             raise SettingsError(f"writing {out} would change the input {source}; choose another place")
+    with claimed(out):
+        pass
 
 
 def write_tables(tables: Iterable[pl.DataFrame], out: Path) -> None:
@@ -48,13 +50,8 @@ def open_output(out: Path) -> Iterator[BinaryIO]:
         with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
             yield stream
         return
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as folder:
-        partial = Path(folder, out.name)
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(out)
+    with replacing(out) as partial, partial.open("wb") as file:
+        yield file
 
 
 def _writer(out: Path) -> Callable[[Iterable[pl.DataFrame], BinaryIO], None]:

@@ -1,18 +1,30 @@
-"""What `--resume` goes on from: a hidden folder beside the bundle, removed once the bundle is written."""
+"""What `--resume` goes on from: a hidden folder beside the bundle, removed once the bundle is written.
+
+A checkpoint's name holds a mark made from its run's data and settings, so that no other run can take it for its own.
+"""
 
 import hashlib
+import json
 import os
 import shutil
 import time
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
-from mckgc.model.errors import BundleError, DataError, SettingsError
+from mckgc.model.errors import BundleError, DataError, MckgcError, SettingsError
+from mckgc.training.log import Log
+from mckgc.training.settings import TrainSettings, load_settings
+
+Resume = bool | Literal["if-same"]
+"""True refuses an interrupted run whose data or settings differ, and "if-same" then starts afresh."""
 
 _DATA, _SETTINGS = "data.sha256", "settings.json"
+# These say where and how a run proceeds, not what it learns, so a resumed run may change them.
+_INCIDENTAL = {"device", "checkpoint_seconds"}
 
 
 def fingerprint(parts: Iterable[bytes | memoryview]) -> str:
@@ -22,27 +34,60 @@ def fingerprint(parts: Iterable[bytes | memoryview]) -> str:
     return digest.hexdigest()
 
 
+def _folder(out: Path) -> Path:
+    out = out.resolve()
+    return out.with_name(f".{out.name}.checkpoint")
+
+
+def interrupted_settings(out: Path) -> dict[str, Any] | None:
+    """None when no run that wrote to `out` was interrupted."""
+    path = _folder(out) / _SETTINGS
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):
+        raise SettingsError(f"{path} is damaged; train again without --resume") from None
+
+
 class Checkpoints:
-    def __init__(self, out: Path, seconds: float) -> None:
-        out = out.resolve()
-        self.folder = out.with_name(f".{out.name}.checkpoint")
-        self._seconds, self._last = seconds, time.monotonic()
+    def __init__(self, out: Path, settings: TrainSettings, resume: Resume, log: Log) -> None:
+        self.folder = _folder(out)
+        self._out, self._settings, self._resume, self._log = out, settings, resume, log
+        self._last, self._mark = time.monotonic(), ""
 
-    def settings(self) -> str | None:
-        """The interrupted run's settings, as JSON; None when there is no such run."""
-        path = self.folder / _SETTINGS
-        return path.read_text("utf-8") if path.exists() else None
+    def begin(self, data: str) -> None:
+        """`data` is the fingerprint of the graph and its features."""
+        try:
+            resuming = self._resume and self._follows_interrupted_run(data)
+        except MckgcError:
+            if self._resume is True:
+                raise
+            self._log.say("The interrupted run had other data or settings, so this one starts afresh")
+            resuming = False
+        if resuming:
+            recorded = (self.folder / _SETTINGS).read_text("utf-8")
+        else:
+            recorded = self._settings.model_dump_json(exclude=_INCIDENTAL)
+            self.clear()
+            self._write(_DATA, data)
+            self._write(_SETTINGS, recorded)
+        self._mark = fingerprint([data.encode(), recorded.encode()])[:12]
 
-    def begin(self, data: str, settings: str, resume: bool) -> None:
-        if resume and self.settings():
-            if (self.folder / _DATA).read_text("utf-8") != data:
-                raise DataError("the data has changed since the interrupted run; train again without --resume")
-            if self.settings() != settings:
-                raise SettingsError("the settings differ from the interrupted run's; train again without --resume")
-            return
-        self.clear()
-        self._write(_DATA, data)
-        self._write(_SETTINGS, settings)
+    def _follows_interrupted_run(self, data: str) -> bool:
+        if (recorded := interrupted_settings(self._out)) is None:
+            return False
+        if (self.folder / _DATA).read_bytes() != data.encode():
+            raise DataError("the data has changed since the interrupted run; train again without --resume")
+        # Parsed, so that a setting added since the run began counts as its default.
+        before = load_settings(None, recorded).model_dump()
+        for name, value in self._settings.model_dump(exclude=_INCIDENTAL).items():
+            if value != before[name]:
+                raise SettingsError(
+                    f"the settings differ from the interrupted run's, whose {name} was {before[name]}; "
+                    "train again without --resume"
+                )
+        return True
 
     def _write(self, name: str, content: str | dict[str, Any]) -> None:
         partial = self.folder / f"{name}.partial"
@@ -57,14 +102,52 @@ class Checkpoints:
             # torch wraps a full disk's OSError in a RuntimeError about its archive.
             raise BundleError(f"cannot write a checkpoint in {self.folder}: {error.__context__ or error}") from None
 
+    def _marked(self, stage: str) -> Path:
+        return self.folder / f"{stage}.{self._mark}.pt"
+
+    def _unmarked(self, stage: str) -> Path:
+        return self.folder / f"{stage}.pt"
+
     def save_if_due(self, stage: str, state: dict[str, Any]) -> None:
-        if time.monotonic() - self._last >= self._seconds:
-            self._write(f"{stage}.pt", state)
+        if time.monotonic() - self._last >= self._settings.checkpoint_seconds:
+            self._write(self._marked(stage).name, state)
             self._last = time.monotonic()
 
     def load(self, stage: str) -> dict[str, Any] | None:
-        path = self.folder / f"{stage}.pt"
-        return torch.load(path, "cpu", weights_only=True) if path.exists() else None
+        if state := self._read(self._marked(stage)):
+            self._log.say(f"{stage} goes on after epoch {len(state['history'])}")
+        return state
+
+    def _read(self, path: Path) -> dict[str, Any] | None:
+        if not path.exists():
+            return None
+        try:
+            # torch writes a checksum for each tensor, and does not check it.
+            with zipfile.ZipFile(path) as archive:
+                whole = archive.testzip() is None
+        except (zipfile.BadZipFile, EOFError):
+            whole = False
+        if not whole:
+            self._log.say(f"The checkpoint {path} is damaged, so its stage is learned again")
+        return torch.load(path, "cpu", weights_only=True) if whole else None
+
+    def has_unmarked(self, stage: str) -> bool:
+        """Earlier releases did not mark a checkpoint, and let two runs write to one folder."""
+        return self._unmarked(stage).exists() and not self._marked(stage).exists()
+
+    def adopt(self, stage: str, first_loss: float) -> None:
+        """An unmarked checkpoint is this run's own if it began with the very loss that this run begins with."""
+        unmarked, marked = self._unmarked(stage), self._marked(stage)
+        if (state := self._read(unmarked)) is None:
+            return
+        if state["history"][0]["loss"] == first_loss:
+            unmarked.rename(marked)
+        elif self._resume is True:
+            raise DataError(
+                f"{unmarked} is from an earlier release, and may be another run's: its first epoch came out otherwise "
+                "here, as it also can on other hardware. Nothing was changed. If no other run wrote to this --out "
+                f"meanwhile, rename it to '{marked.name}' and resume; if one did, train again without --resume"
+            )
 
     def clear(self) -> None:
         # Without its settings, a half-removed folder counts as no run at all.

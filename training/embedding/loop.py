@@ -95,6 +95,11 @@ def fit(learner: Learner, facts: Rows, valid: Rows, stage: str, checkpoints: Che
     average = copy_of(learner.weights(), processes.device, torch.float32)
     best, best_epoch = for_bundle(average), 0
     history: list[Epoch] = []
+    if processes.on_first(lambda: checkpoints.has_unmarked(stage)):
+        start = copy.deepcopy(learner.state())
+        first_loss = learner.run_epoch(queries, 1)
+        processes.on_first(lambda: checkpoints.adopt(stage, first_loss))
+        learner.restore(start)
     saved = processes.on_first(lambda: checkpoints.load(stage))
     if saved:
         learner.restore(saved["learner"])

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from mckgc.model.bundle.files import read_bundle, write_bundle
-from mckgc.model.bundle.manifest import check_destination
-from mckgc.model.errors import DataError, SettingsError
-from mckgc.model.system.hardware import choose_device
+from mckgc.model.bundle.manifest import destination, read_manifest
+from mckgc.model.errors import BundleError, DataError, SettingsError
+from mckgc.model.system.hardware import choose_device, repeatable
 from mckgc.training.assembly import Assembler
 from mckgc.training.data.graph import GraphSource
 from mckgc.training.data.inverse_relations import inverse_pairs, missing_twins
@@ -51,12 +51,19 @@ def update(
 
     The shared layers, the re-ranker and the calibration are carried over unchanged.
     """
-    started, log = time.monotonic(), Log(progress)
     if fixed := sorted(overrides.keys() - set(ADJUSTABLE)):
         raise SettingsError(f"an update cannot change {fixed[0]}; it takes {', '.join(ADJUSTABLE)}")
     if data is None and remove is None:
         raise DataError("there is nothing to add or remove")
-    check_destination(Path(out))
+    # Held from before the bundle is read, since `out` may be that same bundle.
+    with destination(Path(out)):
+        return _update(Path(bundle), data, Path(out), remove, Log(progress), overrides)
+
+
+def _update(
+    bundle: Path, data: GraphSource | None, out: Path, remove: GraphSource | None, log: Log, overrides: dict[str, Any]
+) -> Summary:
+    started, in_place = time.monotonic(), bundle.resolve() == out.resolve()
     model, version, recorded = read_bundle(bundle)
     before = Summary.model_validate(recorded)
     settings = load_settings(None, overrides, before.settings | {"epochs": EPOCHS, "device": "auto"})
@@ -84,7 +91,8 @@ def update(
         missing_twins(triples, inverse_pairs(triples)),
     )
     learner = Learner(start, modalities, triples, hyper, Processes(device), ignored, shared_layers=False)
-    learn_changes(learner, added, kept, dropped, log)
+    with repeatable(device):
+        learn_changes(learner, added, kept, dropped, log)
     weights = for_bundle(learner.weights())
 
     same_schema = len(relations) == len(model.relations)
@@ -105,6 +113,9 @@ def update(
         f"{len(entities) - len(model.entities):,} new entities, "
         f"{len(relations) - len(model.relations):,} new relations."
     )
+    # The lock does not bind a plain copy, nor another machine on storage whose locks are local.
+    if in_place and read_manifest(out).version != version:
+        raise BundleError(f"{out} was replaced during this update, and is left as it is now; run the update again")
     suffix = ", before any update"
     summary = before.model_copy(
         update={

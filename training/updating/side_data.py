@@ -1,19 +1,40 @@
 """The features and links of a graph after an update. Only what has changed is encoded and compared."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import torch
 
 from mckgc.model.bundle.contents import TrainedModel
-from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
 from mckgc.model.errors import DataError
 from mckgc.model.evidence.links import SIMILAR, Link
 from mckgc.training.data.graph import Graph
 from mckgc.training.encoding.encode import encode_modality
 from mckgc.training.log import Log
 from mckgc.training.mining.links import SideEvidence, similar_links, word_evidence
+
+
+def _named(encoder: EncoderRef) -> str:
+    return repr(encoder.name) + (f" at revision {encoder.revision}" if encoder.revision else "")
+
+
+def _check_same_encoder(name: ModalityName, old: EncoderRef | None, new: EncoderRef | None, log: Log) -> None:
+    """Two encoders' vectors cannot be compared, even when they have one width."""
+    if old is None or new is None:
+        if declared := old or new:
+            side = "the model's" if old else "the new"
+            log.note(f"Only {side} {name} features name their encoder, {_named(declared)}; it is taken to be of both.")
+        return
+    # A folder may be named by several paths.
+    same_name = Path(old.name).expanduser().resolve() == Path(new.name).expanduser().resolve()
+    if not same_name or len({old.revision, new.revision} - {None}) > 1:
+        raise DataError(
+            f"the new {name} features were made by {_named(new)}, and the model's by {_named(old)}. "
+            "Make them with the model's encoder, or train again on the whole graph."
+        )
 
 
 def updated_features(
@@ -37,7 +58,9 @@ def updated_features(
         added = len(entities) - len(old.present)
         vectors, present = np.pad(old.vectors, ((0, added), (0, 0))), np.pad(old.present, (0, added))
         new = graph.vectors.get(name)
-        if new is None and old.encoder is not None:
+        if new is not None:
+            _check_same_encoder(name, old.encoder, new.encoder, log)
+        elif old.encoder is not None:
             new, notes = encode_modality(graph, name, old.encoder, device=device, progress=log.progress)
             log.note(*notes)
         if new is not None:

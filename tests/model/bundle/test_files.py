@@ -100,10 +100,26 @@ def test_a_model_with_nan_is_an_error_and_never_a_ranking(bundle, copy, part):
 def test_a_damaged_cache_is_computed_again(bundle, predictor, tmp_path, monkeypatch):
     monkeypatch.setenv("MCKGC_CACHE_DIR", str(tmp_path))
     Predictor.load(bundle)
-    [cached] = tmp_path.rglob("*.safetensors")
-    cached.unlink()
-    cached.write_bytes(b"rubbish")
-    np.testing.assert_array_equal(Predictor.load(bundle).embeddings, predictor.embeddings)
+    for cached in tmp_path.rglob("*.safetensors"):
+        content = cached.read_bytes()
+        cached.unlink()
+        cached.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+    again = Predictor.load(bundle)
+    np.testing.assert_array_equal(again.embeddings, predictor.embeddings)
+    assert again.predict_tail("person1", "knows") == predictor.predict_tail("person1", "knows")
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="mappings are listed through Linux's /proc")
+@pytest.mark.parametrize("cache", ["usable", "unusable"])
+def test_a_loaded_model_needs_none_of_its_bundles_files(copy, predictor, tmp_path, monkeypatch, cache):
+    (tmp_path / "unusable").write_text("a file where the folder should be")
+    monkeypatch.setenv("MCKGC_CACHE_DIR", str(tmp_path / cache))
+    loaded = Predictor.load(copy)
+    assert str(copy) not in Path("/proc/self/maps").read_text()
+    # A mapped page of a truncated file is SIGBUS, as is that of a file which another machine has deleted.
+    for file in copy.iterdir():
+        os.truncate(file, 0)
+    assert loaded.predict_tail("person1", "knows") == predictor.predict_tail("person1", "knows")
 
 
 def rewrite_features(folder, change):

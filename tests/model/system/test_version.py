@@ -42,6 +42,16 @@ def test_a_kernel_is_compiled_again_when_a_file_that_it_imports_changes(package)
     assert run(package, code) == "2 0"
 
 
+@pytest.mark.parametrize("kind", ["nbc", "nbi"])
+def test_damaged_machine_code_is_compiled_again(package, kind):
+    code = "print(value(), len(value.stats.cache_hits))"
+    run(package, code)
+    [file] = package.rglob(f"*.{kind}")
+    content = file.read_bytes()
+    file.write_bytes(content[: len(content) // 3] + bytes(200) + content[len(content) // 3 + 200 :])
+    assert [run(package, code), run(package, code)] == ["1 0", "1 1"]
+
+
 def test_arrays_are_computed_again_when_the_code_changes(package):
     code = (
         "import numpy\nfrom mckgc.model.system.cached_arrays import cached_arrays\n"

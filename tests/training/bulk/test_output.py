@@ -85,6 +85,25 @@ def test_a_full_disk_is_an_os_error_and_leaves_the_earlier_file(tmp_path, name, 
     assert {path: path.read_text() for path in tmp_path.iterdir()} == {out: "earlier"}
 
 
+def test_a_rerun_clears_what_a_killed_run_left_and_is_refused_while_that_one_lives(tmp_path):
+    script = """
+import pathlib, sys
+from mckgc.training.bulk.output import open_output
+with open_output(pathlib.Path(sys.argv[1])):
+    print(flush=True)
+    sys.stdin.read()
+"""
+    out, table = tmp_path / "out[1].csv", pl.DataFrame({"id": ["a"]})
+    with subprocess.Popen([sys.executable, "-c", script, out], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+        first.stdout.readline()
+        with pytest.raises(OSError, match="another run"):
+            check_destination(out)
+        first.kill()
+    assert list(tmp_path.glob(".*/*"))
+    write_tables([table], out)
+    assert list(tmp_path.iterdir()) == [out]
+
+
 def test_a_reader_that_leaves_midway_is_noticed_even_unbuffered():
     script = """
 import pathlib, polars

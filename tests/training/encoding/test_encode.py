@@ -9,7 +9,7 @@ from PIL import Image
 from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef
 from mckgc.model.encoders.pretrained import TextEncoder
 from mckgc.training.encoding import encode as encoding
-from mckgc.training.encoding.cache import FeatureCache
+from mckgc.training.encoding.cache import FeatureCache, content_key
 from mckgc.training.reading import read_graph
 
 ENCODERS = {"text": EncoderRef(name=DEFAULT_TEXT_ENCODER), "image": EncoderRef(name=DEFAULT_IMAGE_ENCODER)}
@@ -74,6 +74,19 @@ def test_the_cache_is_kept_apart_by_revision(folder):
     old, new = (FeatureCache("text", EncoderRef(name="model", revision=it)) for it in "12")
     old.put({b"key": np.ones(2, np.float16)})
     assert (list(old.get([b"key"])), new.get([b"key"])) == ([b"key"], {})
+
+
+@pytest.mark.parametrize("damaged", ["one vector", "the header"])
+def test_a_damaged_cache_is_encoded_again_and_mended(folder, damaged):
+    write(folder / "entities.tsv", "id\tlabel\na\tAda\n")
+    first, _ = encode(folder, "text")
+    cache = FeatureCache("text", first.encoder)
+    content = cache.path.read_bytes()
+    part = first.vectors[0].tobytes()[:200] if damaged == "one vector" else content[:50]
+    assert part in content
+    cache.path.write_bytes(content.replace(part, bytes(len(part))))
+    np.testing.assert_array_equal(encode(folder, "text")[0].vectors, first.vectors)
+    np.testing.assert_array_equal(list(cache.get([content_key(b"Ada")]).values()), first.vectors[:1])
 
 
 def test_a_cache_that_cannot_be_used_costs_no_result(folder):
