@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from mckgc.cli.settings_flags import add_settings, given_settings
 from mckgc.model.errors import SettingsError
-from mckgc.model.schema.requests import describe
+from mckgc.model.schema.messages import describe
 from mckgc.service.settings import ServeSettings
 
 
@@ -35,7 +35,7 @@ def serve_settings(arguments: Namespace, bundle: Path | None) -> ServeSettings:
     try:
         return ServeSettings(**given)
     except ValidationError as error:
-        raise SettingsError(describe(error)) from None
+        raise SettingsError(describe(error, "settings")) from None
 
 
 def run(arguments: Namespace) -> None:

@@ -31,7 +31,8 @@ class Dispatcher:
     def __init__(self, ranker: Ranker, vocabulary: Vocabulary, version: str) -> None:
         self._ranker, self._vocabulary, self._version = ranker, vocabulary, version
         self._relations = RelationRanker(ranker)
-        self._new_entities = NewEntities(ranker, vocabulary)
+        self._new_entities = NewEntities(ranker, vocabulary, version)
+        self.encoders = self._new_entities.encoders
         self._explainer = Explainer(ranker.model.mined, ranker.arrays.edges, vocabulary)
         self._lookups = lookups = Lookups(ranker, vocabulary)
         self._one_by_one: dict[type, Callable[[Any], Json]] = {

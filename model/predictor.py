@@ -31,6 +31,7 @@ class Predictor:
         self.embeddings: Floats = self.ranker.embeddings
         self.index_kind = self.ranker.index.kind
         self._dispatcher = Dispatcher(self.ranker, self.vocabulary, self.version)
+        self.encoders = self._dispatcher.encoders
 
     @classmethod
     def load(cls, path: str | Path, device: str = "auto", index: IndexChoice = "auto") -> Self:

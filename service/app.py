@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
@@ -23,6 +24,7 @@ from mckgc.service.openapi import DESCRIPTION, KEYED, build_schema, failures
 from mckgc.service.routes import MAX_NESTING, MAX_VALUES
 
 EXPLORER = Path(__file__).parent / "explorer"
+DOCS_FILES = "static-offline-docs"
 
 router = APIRouter(tags=["Operate"])
 
@@ -54,13 +56,11 @@ async def _admin_key(request: Request, engine: TheEngine) -> None:
     Keys([engine.settings.admin_key], "the admin key").check(request.headers.raw)
 
 
-@router.head("/health", include_in_schema=False)
 @router.get("/health", summary="The process is alive")
 async def health() -> Health:
     return Health(status="ok")
 
 
-@router.head("/ready", include_in_schema=False)
 @router.get("/ready", summary="The model is loaded and warm", responses=failures(503))
 async def ready(engine: TheEngine) -> Serving:
     if not engine.loader.ready:
@@ -80,6 +80,7 @@ def info(engine: TheEngine) -> Info:
     limits = {
         "body_bytes": engine.settings.max_body_bytes,
         "body_values": MAX_VALUES,
+        "batch_answers": engine.settings.max_answers,
         "nesting": MAX_NESTING,
         "queue": engine.settings.max_queue,
         "heavy_queue": engine.max_heavy_queue,
@@ -112,9 +113,23 @@ async def reload(engine: TheEngine) -> Serving:
     return Serving(status="ready", model=await engine.loader.reload_everywhere())
 
 
-@router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+@router.get("/", include_in_schema=False)
 async def explorer() -> Response:
     return FileResponse(EXPLORER / "index.html")
+
+
+@router.get("/docs", include_in_schema=False)
+async def docs() -> Response:
+    """Every address is relative, so that the page works under whatever prefix a proxy gives it."""
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="MCKGC",
+        swagger_js_url=f"{DOCS_FILES}/swagger-ui-bundle.js",
+        swagger_css_url=f"{DOCS_FILES}/swagger-ui.css",
+        swagger_favicon_url=f"{DOCS_FILES}/favicon.png",
+        # The validator badge is an image from swagger.io.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
 
 
 async def _report(request: Request, error: Exception) -> Response:
@@ -137,10 +152,11 @@ def create_app(engine: Engine) -> FastAPI:
         title="MCKGC",
         version=VERSION,
         description=DESCRIPTION,
+        servers=[{"url": "."}],
+        docs_url=None,
         redoc_url=None,
+        static_url=f"/{DOCS_FILES}",
         redirect_slashes=False,
-        # The validator badge is an image from swagger.io.
-        swagger_ui_parameters={"validatorUrl": None},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={MckgcError: _report, HTTPException: _report, Exception: _report},
     )

@@ -45,6 +45,16 @@ class Board:
     def reload_asked_at(self) -> float:
         return self._reload_asked_at.value
 
+    @property
+    def versions(self) -> set[str]:
+        return {state.version.decode() for state in self._states if state.serving}
+
+    @property
+    def is_loading(self) -> bool:
+        """No worker has a model yet, or one has still to answer the last request for a reload."""
+        loaded_at = [state.loaded_at for state in self._states if state.serving]
+        return not loaded_at or min(loaded_at) < self.reload_asked_at
+
     def ask_for_reload(self) -> float:
         self._reload_asked_at.value = now = time.monotonic()
         return now

@@ -1,6 +1,6 @@
 """Failures that only arise over HTTP. The server answers with them, and the clients raise them."""
 
-from mckgc.model.errors import MckgcError
+from mckgc.model.errors import EncoderUnavailableError, MckgcError
 
 
 class UnauthorizedError(MckgcError):
@@ -28,6 +28,16 @@ class OverloadedError(MckgcError):
     status = 429
 
 
+class ClientGoneError(MckgcError):
+    """Nobody receives it. The status, which is nginx's, is for the log and the metrics."""
+
+    code = "client_gone"
+    status = 499
+
+    def __init__(self, message: str = "the client left before its answer was ready") -> None:
+        super().__init__(message)
+
+
 class InternalError(MckgcError):
     code = "internal"
     status = 500
@@ -52,8 +62,10 @@ class UnreachableError(MckgcError):
 
 
 def headers_for(error: MckgcError) -> dict[str, str]:
-    if isinstance(error, OverloadedError | NotReadyError):
+    if isinstance(error, OverloadedError | NotReadyError | EncoderUnavailableError):
         return {"retry-after": "1"}
+    if isinstance(error, SlowUploadError):
+        return {"connection": "close"}
     if isinstance(error, UnauthorizedError):
         return {"www-authenticate": "Bearer"}
     return {}

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from mckgc.model.errors import InvalidRequestError, MckgcError
 from mckgc.model.schema import requests
+from mckgc.model.schema.batches import DEFAULT_MAX_ANSWERS, slices
 from mckgc.model.schema.requests import AnyTriple, End, OptionArguments, Query
 from mckgc.model.schema.responses import (
     BatchResults,
@@ -166,7 +167,8 @@ class Exchanges:
         return self._call(Call("GET", "/info"), Info)
 
     def predict_batch(self, queries: Iterable[Query | dict[str, Any]]) -> Exchange[BatchResults]:
-        bodies = [b'{"queries":[%s]}' % b",".join(part) for part in _parts(queries)]
+        within_limit = slices(list(queries), requests.MAX_BATCH, DEFAULT_MAX_ANSWERS)
+        bodies = [b'{"queries":[%s]}' % b",".join(part) for some in within_limit for part in _parts(some)]
         return self._joined(routes.BATCH, bodies, BatchResults)
 
     def score(self, triples: Iterable[AnyTriple], rerank: bool = True) -> Exchange[Scores]:

@@ -25,7 +25,6 @@ from mckgc.service.routes import PATH_NEIGHBORS, ROUTES, Route
 
 logger = logging.getLogger(__name__)
 
-UPLOAD_TIMEOUT_SECONDS = 60
 MAX_BODIES_IN_MEMORY = 16
 """A worker holds at most this many times the body limit, in uploads and in requests that wait."""
 
@@ -43,6 +42,7 @@ class Gateway:
         self._keys = Keys(engine.settings.api_keys, "an API key")
         self._routes = {route.path: route for route in ROUTES if route is not PATH_NEIGHBORS}
         self._max_body = engine.settings.max_body_bytes
+        self._upload_timeout = engine.settings.client_timeout
         self._held_bytes = 0
         self._request_ids = map(f"{secrets.token_hex(6)}-%x".__mod__, count())
 
@@ -63,7 +63,7 @@ class Gateway:
             except Exception as error:
                 status, headers, body = _refusal(error, request_id)
                 if status == MethodNotAllowedError.status:
-                    headers.append((b"allow", route.method.encode()))
+                    headers.append((b"allow", route.methods.encode()))
             await _respond(send, status, headers, body, request_id)
         seconds = perf_counter() - started
         self._engine.metrics.request(label, status, seconds)
@@ -77,11 +77,11 @@ class Gateway:
         return next(self._request_ids)
 
     async def _answer(self, route: Route, scope: Scope, receive: Receive) -> tuple[bytes, str]:
-        if scope["method"] != route.method:
+        if scope["method"] != route.method and (scope["method"], route.method) != ("HEAD", "GET"):
             raise MethodNotAllowedError(f"{route.path} takes {route.method}")
         self._keys.check(scope["headers"])
         if route.method == "GET":
-            return await self._engine.answer(route, _query_string(route, scope))
+            return await self._engine.answer(route, _query_string(route, scope), receive)
         if scope["query_string"]:
             raise InvalidRequestError(f"{route.path} takes its options in the JSON body, not in the URL")
         for name, value in scope["headers"]:
@@ -92,7 +92,7 @@ class Gateway:
             # A body is read as JSON whatever its content type says: `curl -d` calls it a form.
             if self._keep(await receive(), chunks):
                 await self._read_rest(receive, chunks)
-            return await self._engine.answer(route, b"".join(chunks))
+            return await self._engine.answer(route, b"".join(chunks), receive)
         finally:
             self._held_bytes -= sum(map(len, chunks))
 
@@ -109,7 +109,7 @@ class Gateway:
     async def _read_rest(self, receive: Receive, chunks: list[bytes]) -> None:
         size, more = len(chunks[0]), True
         try:
-            async with asyncio.timeout(UPLOAD_TIMEOUT_SECONDS):
+            async with asyncio.timeout(self._upload_timeout):
                 while more:
                     if self._held_bytes > MAX_BODIES_IN_MEMORY * self._max_body:
                         raise OverloadedError("too many large requests are under way; try again shortly")
@@ -118,7 +118,7 @@ class Gateway:
                     if size > self._max_body:
                         raise self._too_large()
         except TimeoutError:
-            raise SlowUploadError(f"the body took over {UPLOAD_TIMEOUT_SECONDS} seconds to arrive") from None
+            raise SlowUploadError(f"the body took over {self._upload_timeout:g} seconds to arrive") from None
 
     def _too_large(self) -> TooLargeError:
         return TooLargeError(f"the body is over the limit of {self._max_body:,} bytes")

@@ -54,6 +54,11 @@ class Lane[JobT, OutcomeT]:
             self._loop.call_soon(self._dispatch)
         return future
 
+    def withdraw(self, future: asyncio.Future[OutcomeT]) -> None:
+        """Frees a job's place in the queue. If it has started, its outcome is thrown away."""
+        future.cancel()
+        self._waiting = deque(waiting for waiting in self._waiting if waiting[1] is not future)
+
     def expire(self) -> None:
         """Refuse the jobs that have waited past the deadline."""
         now = self._loop.time()

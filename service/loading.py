@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mckgc.model.errors import BundleError, MckgcError
+from mckgc.model.system.background import in_background
 from mckgc.model.system.version import code_hash
 from mckgc.service.board import MAX_ERROR_BYTES, Board
 from mckgc.service.cache import MemoryCache
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.05
+# Under the 30 seconds that the clients wait for an answer.
+ENCODER_WAIT_SECONDS = 25
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +61,7 @@ class Loader:
         """Read the bundle and switch to it. If that fails, the model in use stays."""
         started = time.monotonic()
         try:
-            predictor = await asyncio.to_thread(self._read_bundle)
+            predictor = await asyncio.wrap_future(in_background(self._read_bundle))
         except Exception as error:
             failure = error
             if not isinstance(error, MckgcError):
@@ -85,7 +88,11 @@ class Loader:
         if self._model is None:
             # Each full collection would otherwise walk all of torch, and stall requests for 100 ms.
             gc.freeze()
-        return Predictor.load(self._settings.bundle, device=self._settings.device, index=self._settings.index)
+        predictor = Predictor.load(self._settings.bundle, device=self._settings.device, index=self._settings.index)
+        predictor.encoders.patience = ENCODER_WAIT_SECONDS
+        if self._settings.warm_encoders:
+            predictor.encoders.warm()
+        return predictor
 
     async def reload_everywhere(self) -> str:
         """Have every worker re-read the bundle, and return its version once they all serve it."""

@@ -28,7 +28,7 @@ _FAILURES = {
     413: ("Past a limit in `/info`.", "too_large", "the body is over the limit of 8,388,608 bytes"),
     422: ("Malformed.", "invalid_request", "relation: Field required"),
     429: ("Overloaded.", "overloaded", "too many requests are waiting; try again shortly"),
-    503: ("Not ready yet.", "not_ready", "the model is still loading"),
+    503: ("The model or an encoder is not ready.", "not_ready", "the model is still loading"),
 }
 
 

@@ -14,6 +14,7 @@ from zlib import crc32
 
 from redis import ConnectionPool, ResponseError
 from redis.connection import ConnectionInterface
+from redis.exceptions import AskError, ClusterCrossSlotError, ClusterDownError
 
 from mckgc.model.errors import SettingsError
 from mckgc.service.settings import MEBIBYTE
@@ -52,6 +53,31 @@ def _connection(url: str, timeout: float) -> ConnectionInterface:
     except TypeError, ValueError:
         # The library's message may quote the URL's password.
         raise SettingsError("redis_url: not of the form redis://[user:password@]host[:port][/db]") from None
+
+
+def _probe(connection: ConnectionInterface) -> None:
+    """The command that requests will send, with keys of two slots. A frozen Redis still accepts connections."""
+    try:
+        connection.send_command(b"MGET", b"mckgc:probe", b"mckgc:second-probe")
+        connection.read_response()
+    except AskError, ClusterCrossSlotError, ClusterDownError:
+        raise SettingsError(
+            "redis_url: this is a Redis Cluster, which cannot read keys of several slots at once; "
+            "name a Redis that is not in cluster mode"
+        ) from None
+
+
+def refuse_cluster(url: str) -> None:
+    """Any other fault is let through: the service starts without Redis, and takes it up when it can."""
+    connection = _connection(url, BACKGROUND_TIMEOUT_SECONDS)
+    try:
+        _probe(connection)
+    except SettingsError:
+        raise
+    except Exception:
+        return
+    finally:
+        connection.disconnect()
 
 
 class RedisCache:
@@ -137,11 +163,9 @@ class RedisCache:
         if not self._closed or (self._failing and self._stopping.wait(RETRY_AFTER_SECONDS)):
             return
         while self._closed:
-            # The same command that requests will send: a frozen Redis still accepts connections.
             connection = self._closed[0]
             try:
-                connection.send_command(b"MGET", b"mckgc:probe")
-                connection.read_response()
+                _probe(connection)
             except Exception:
                 connection.disconnect()
                 raise

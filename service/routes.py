@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from mckgc.model.errors import InvalidRequestError, TooLargeError
 from mckgc.model.schema import requests, responses
+from mckgc.model.schema.messages import describe
 
 MAX_NESTING = 200
 """Where pydantic's JSON parser stops."""
@@ -24,6 +25,10 @@ class Route:
     name: str
     summary: str
 
+    @property
+    def methods(self) -> str:
+        return "GET, HEAD" if self.method == "GET" else self.method
+
     def parse(self, payload: bytes) -> requests.Request:
         """A POST's body or a GET's query string, validated."""
         if len(payload) > MAX_VALUES and sum(map(payload.count, (b",", b"[", b"{"))) > MAX_VALUES:
@@ -33,7 +38,7 @@ class Route:
                 return self.request.model_validate_json(payload)
             return self.request.model_validate(_parameters(payload))
         except ValidationError as error:
-            raise InvalidRequestError(requests.describe(error)) from None
+            raise InvalidRequestError(describe(error)) from None
 
 
 def _parameters(query_string: bytes) -> dict[str, str]:

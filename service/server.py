@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import os
 import socket
 import sys
 import time
@@ -11,12 +10,14 @@ from multiprocessing.process import BaseProcess
 
 from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import BundleError, MckgcError, SettingsError
+from mckgc.model.system.cores import limit_threads
 from mckgc.service.board import MAX_ERROR_BYTES, Board
 from mckgc.service.logs import JsonLog
 from mckgc.service.metrics import COUNTERS
+from mckgc.service.redis_cache import refuse_cluster
 from mckgc.service.settings import ServeSettings
 from mckgc.service.watch import watching
-from mckgc.service.worker import handling_signals, run_worker
+from mckgc.service.worker import abandon_loading, handling_signals, run_worker
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +29,11 @@ RESTART_AFTER_FAILED_LOAD_SECONDS = 5
 def serve(settings: ServeSettings) -> None:
     """Serve until SIGTERM or Ctrl-C. A bad bundle or a port in use raises an `MckgcError`."""
     read_manifest(settings.bundle)
+    if settings.redis_url:
+        refuse_cluster(settings.redis_url)
+    limit_threads(settings.workers)
     board, log = Board(settings.workers, COUNTERS), JsonLog()
-    watch = watching(settings.bundle, board.ask_for_reload) if settings.watch else nullcontext()
+    watch = watching(settings.bundle, board) if settings.watch else nullcontext()
     with _listen(settings.host, settings.port) as listener, log.installed(), watch:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
@@ -39,6 +43,7 @@ def serve(settings: ServeSettings) -> None:
         else:
             Supervisor(settings, listener, board).run()
         logger.info("Stopped")
+    abandon_loading()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -57,6 +62,7 @@ def _run_child(settings: ServeSettings, listener: socket.socket, board: Board, w
         except MckgcError as error:
             board.states[worker].error = str(error).encode(errors="replace")[:MAX_ERROR_BYTES]
             sys.exit(1)
+    abandon_loading()
 
 
 class Supervisor:
@@ -72,8 +78,6 @@ class Supervisor:
         self._stopping = False
 
     def run(self) -> None:
-        # Each worker's torch would otherwise start a thread for every core.
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // self._settings.workers)))
         with handling_signals(self._stop, self._board.ask_for_reload):
             try:
                 while not self._stopping:
@@ -117,7 +121,7 @@ class Supervisor:
         states = self._board.states
         back = {worker for worker in self._replaced if states[worker].serving}
         self._replaced -= back
-        if back and len({state.version for state in states if state.serving}) > 1:
+        if back and len(self._board.versions) > 1:
             self._board.ask_for_reload()
 
     def _drain(self) -> None:

@@ -6,6 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AliasChoices, Field, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from mckgc.model.schema.batches import DEFAULT_MAX_ANSWERS
+from mckgc.model.schema.requests import MAX_K
+
 MEBIBYTE = 2**20
 
 
@@ -39,10 +42,17 @@ class ServeSettings(BaseSettings):
     redis_timeout: float = Field(0.025, gt=0, le=10, description="Seconds that a request may wait for Redis.")
     redis_ttl: int = Field(3600, ge=1, description="Seconds that Redis keeps an answer.")
     max_body_mb: float = Field(8, gt=0, description="The largest request body, in MiB.")
+    max_answers: int = Field(
+        DEFAULT_MAX_ANSWERS, ge=MAX_K, description="The most predictions that one batch may ask for: the sum of its k."
+    )
+    client_timeout: float = Field(
+        60, gt=0, description="Seconds that a client may take over a request's head or body, or go without reading."
+    )
     max_queue: int = Field(512, ge=1, description="Small requests that may wait in a worker before a 429.")
     deadline: float = Field(10, gt=0, description="Seconds that a request may wait for its turn before a 429.")
     drain_timeout: int = Field(25, ge=1, description="Seconds that SIGTERM allows requests under way to finish.")
     watch: bool = Field(False, description="Reload when the bundle folder is replaced.")
+    warm_encoders: bool = Field(True, description="Load the encoders that are on disk before a request needs them.")
     access_log: bool = Field(True, description="Log a line for each request.")
 
     @property

@@ -114,12 +114,12 @@ def running_server(
 class RedisServer:
     """`url` and `client`. It keeps its port through `kill` and `start`."""
 
-    def __init__(self, folder: str, prefix: Sequence[str]) -> None:
+    def __init__(self, folder: str, prefix: Sequence[str], more: Sequence[str]) -> None:
         port = free_port()
         self.url = f"redis://127.0.0.1:{port}"
         self.client = redis.Redis("127.0.0.1", port, retry=Retry(NoBackoff(), 1))
         options = ["--bind", "127.0.0.1", "--port", str(port), "--dir", folder, "--save", ""]
-        self._command = [*prefix, "redis-server", *options]
+        self._command = [*prefix, "redis-server", *options, *more]
         self.start()
 
     def start(self) -> None:
@@ -145,10 +145,10 @@ class RedisServer:
 
 
 @contextmanager
-def running_redis(prefix: Sequence[str] = ()) -> Iterator[RedisServer]:
+def running_redis(prefix: Sequence[str] = (), options: Sequence[str] = ()) -> Iterator[RedisServer]:
     """In a test, call `require("redis-server")` first."""
     with tempfile.TemporaryDirectory() as folder:
-        server = RedisServer(folder, prefix)
+        server = RedisServer(folder, prefix, options)
         try:
             yield server
         finally:

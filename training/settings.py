@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
 from mckgc.model.errors import SettingsError
-from mckgc.model.schema.requests import describe
+from mckgc.model.schema.messages import describe
 
 MOST_FOLDS = 5
 ADJUSTABLE = ("epochs", "seed", "device", "learning_rate", "batch_size")

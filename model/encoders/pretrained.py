@@ -47,6 +47,18 @@ def pin(ref: EncoderRef) -> EncoderRef:
     return EncoderRef(name=str(folder.resolve()), revision=digest.hexdigest())
 
 
+def is_on_disk(ref: EncoderRef) -> bool:
+    """Whether it is a folder, or has been fetched from the hub before."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(ref.name).expanduser().is_dir():
+        return True
+    try:
+        return isinstance(try_to_load_from_cache(ref.name, "config.json", revision=ref.revision), str)
+    except (OSError, ValueError):
+        return False
+
+
 class TextEncoder:
     """The mean of a transformer's last layer over the tokens."""
 

@@ -1,7 +1,6 @@
 """An entity that the graph lacks, made into the subject of a query from its text, picture and facts."""
 
 import base64
-import threading
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import torch
 
 from mckgc.model.encoders.images import open_image
 from mckgc.model.encoders.modality import MODALITIES, ModalityName
-from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, entity_text
+from mckgc.model.encoders.pretrained import entity_text
 from mckgc.model.errors import InvalidRequestError
 from mckgc.model.evidence.arrays import EntityArrays, unit_codes
 from mckgc.model.evidence.links import SIMILAR, nearest_entities, word_links
@@ -17,10 +16,9 @@ from mckgc.model.evidence.words import index_words
 from mckgc.model.graph.adjacency import Adjacency
 from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.graph.vocabulary import Vocabulary
-from mckgc.model.index.choice import exact_index
 from mckgc.model.index.quantization import quantise
-from mckgc.model.index.search import Index
 from mckgc.model.network.mckgc import Inputs
+from mckgc.model.ranking.feature_encoders import FeatureEncoders
 from mckgc.model.ranking.pipeline import Ranker, Subject
 from mckgc.model.schema.requests import NewEntity
 
@@ -38,41 +36,26 @@ def fold_in(pulls: Floats, length: float) -> Floats:
 
 
 class NewEntities:
-    def __init__(self, ranker: Ranker, vocabulary: Vocabulary) -> None:
+    def __init__(self, ranker: Ranker, vocabulary: Vocabulary, version: str | None = None) -> None:
         self._ranker, self._vocabulary, self._model = ranker, vocabulary, ranker.model
-        self._loading = threading.Lock()
-        self._encoders: dict[ModalityName, tuple[Any, Index]] = {}
+        self.encoders = FeatureEncoders(self._model.modalities, ranker.embedder.device, version)
         sample = self._model.structure[self._model.triples[:: len(self._model.triples) // 1000 + 1, 0]]
         self._length = float(np.linalg.norm(sample.astype(np.float32), axis=1).mean())
-
-    def _encoder(self, name: ModalityName) -> tuple[Any, Index]:
-        """Loaded on first use, with an index of the graph's own features: most services never need one."""
-        with self._loading:
-            if name not in self._encoders:
-                modality, device = self._model.modalities[name], self._ranker.embedder.device
-                assert modality.encoder is not None
-                encoder = (TextEncoder if name == "text" else ImageEncoder)(modality.encoder, device)
-                vectors = modality.centred(modality.vectors)
-                self._encoders[name] = encoder, exact_index(vectors, quantise(vectors), device)
-            return self._encoders[name]
-
-    def _can_encode(self, name: ModalityName) -> bool:
-        return name in self._model.modalities and self._model.modalities[name].encoder is not None
 
     def _features(self, entity: NewEntity) -> dict[ModalityName, Floats]:
         """(1, width) for each modality that is given."""
         given: dict[ModalityName, Any] = {}
         # Beside facts or a picture, a label is only a name, which a model without text can do without.
-        if entity.text or (entity.label and (self._can_encode("text") or not (entity.facts or entity.image))):
+        if entity.text or (entity.label and ("text" in self.encoders.refs or not (entity.facts or entity.image))):
             given["text"] = entity_text(entity.label, entity.text)
         if entity.image:
             given["image"] = entity.image
         for name in given:
-            if not self._can_encode(name):
+            if name not in self.encoders.refs:
                 raise InvalidRequestError(f"this model has no {name} encoder; describe the new entity another way")
         if entity.image:
             given["image"] = open_image(_decode(entity.image))
-        return {name: self._encoder(name)[0].encode([content]) for name, content in given.items()}
+        return {name: self.encoders.get(name).encoder.encode([content]) for name, content in given.items()}
 
     def _facts(self, entity: NewEntity) -> Rows:
         """(n, 2) of directed relation and the entity at the other end."""
@@ -101,7 +84,10 @@ class NewEntities:
         centred = {name: model.modalities[name].centred(vector) for name, vector in features.items()}
         words = index_words([entity.label], [entity.text], model.mined.lexicon)[1]
         links = word_links(model.mined.lexicon, model.mined.words, words, 0, -1)
-        links |= {SIMILAR[name]: next(nearest_entities(self._encoder(name)[1], v, [-1])) for name, v in centred.items()}
+        links |= {
+            SIMILAR[name]: next(nearest_entities(self.encoders.get(name).features, v, [-1]))
+            for name, v in centred.items()
+        }
         pairs = [(2 * (len(model.relations) + link), row) for link, rows in links.items() for row in rows]
         text, image = (
             unit_codes(quantise(centred.get(name, np.zeros((1, space.code.shape[1]), np.float32))))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypedDict
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mckgc.model.errors import InvalidRequestError
+from mckgc.model.schema.messages import describe
 
 MAX_K = 1_000
 MAX_ID_LENGTH = 2_048
@@ -13,7 +14,6 @@ MAX_LIST_LENGTH = 10_000
 MAX_BATCH = 1_000
 MAX_TEXT_LENGTH = 20_000
 MAX_NEW_FACTS = 200
-MAX_LISTED_FAULTS = 20_000
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
@@ -205,17 +205,6 @@ Request = (
 )
 
 
-def describe(error: ValidationError) -> str:
-    """The first few faults, each with its field. The input is left out: it may be huge."""
-    if error.error_count() > MAX_LISTED_FAULTS:
-        # pydantic lists all of them or none, and listing a million takes seconds.
-        return f"request: {error.error_count():,} unknown or malformed fields"
-    faults = error.errors(include_url=False, include_input=False, include_context=False)[:3]
-    return "; ".join(
-        f"{'.'.join(str(part)[:80] for part in fault['loc']) or 'request'}: {fault['msg']}" for fault in faults
-    )
-
-
 def validate[RequestT: BaseModel](kind: type[RequestT], fields: object) -> RequestT:
     try:
         return kind.model_validate(fields)
@@ -236,13 +225,3 @@ def parse_query(fields: object) -> Query:
     if "relation" not in fields and "r" not in fields:
         return validate(RelationQuery, fields)
     raise InvalidRequestError("a query gives two of head, relation and tail; the third is predicted")
-
-
-def needs_encoding(request: object) -> bool:
-    """Whether answering runs a text or image encoder, which takes far longer than a prediction."""
-    if isinstance(request, BatchRequest):
-        return any(needs_encoding(query) for query in request.queries)
-    if isinstance(request, dict):
-        return any(isinstance(request.get(slot), dict | NewEntity) for slot in ("head", "h", "tail", "t"))
-    ends = (getattr(request, "head", None), getattr(request, "tail", None))
-    return any(isinstance(end, NewEntity) and bool(end.label or end.text or end.image) for end in ends)

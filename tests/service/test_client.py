@@ -181,3 +181,11 @@ def test_no_server_and_a_silent_one_raise_a_typed_error(call, sleeps):
 def test_importing_the_client_loads_neither_torch_nor_the_server():
     code = "import sys, mckgc.service; print(*{'torch', 'fastapi', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_a_batch_that_asks_for_more_answers_than_one_request_may_is_sent_in_parts(server):
+    queries = [{"head": "person1", "relation": "knows", "k": 1000, "candidates": ["city1"]}] * 300
+    before = server.metric("mckgc_requests_total", route="/predict/batch")
+    with Client(server.url) as client:
+        assert [len(result.predictions) for result in client.predict_batch(queries).results] == [1] * 300
+    assert server.metric("mckgc_requests_total", route="/predict/batch") == before + 2

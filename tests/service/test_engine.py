@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import json
 import threading
 from contextlib import asynccontextmanager
 
@@ -54,9 +55,25 @@ class Rig:
         assert await asyncio.to_thread(self.holding.wait, 60)
         return task
 
-    async def queued(self, count):
+    def post_and_leave(self, body):
+        """The request's task, and the event that makes its client leave."""
+        messages, gone = (
+            [{"type": "http.request", "body": json.dumps(body).encode(), "more_body": False}],
+            asyncio.Event(),
+        )
+
+        async def receive():
+            if not messages:
+                await gone.wait()
+            return messages.pop() if messages else {"type": "http.disconnect"}
+
+        path = {"path": "/predict/batch", "query_string": b""}
+        scope = {"type": "http", "method": "POST", "headers": [], **path}
+        return asyncio.create_task(self.gateway(scope, receive, lambda _: asyncio.sleep(0))), gone
+
+    async def queued(self, count, lane="predict"):
         async with asyncio.timeout(60):
-            while f'mckgc_queue_depth{{lane="predict"}} {count}.0' not in (await self.http.get("/metrics")).text:
+            while f'mckgc_queue_depth{{lane="{lane}"}} {count}.0' not in (await self.http.get("/metrics")).text:
                 await asyncio.sleep(0.001)
 
 
@@ -68,7 +85,8 @@ def rigged(bundle, predictor, monkeypatch):
         monkeypatch.setattr(Predictor, "load", lambda *_, **__: rig)
         rig.engine = engine = Engine(ServeSettings(bundle=bundle, **settings), Board(1, COUNTERS), 0, log)
         await engine.loader.load()
-        transport = httpx.ASGITransport(Gateway(engine, create_app(engine), log))
+        rig.gateway = Gateway(engine, create_app(engine), log)
+        transport = httpx.ASGITransport(rig.gateway)
         try:
             async with httpx.AsyncClient(transport=transport, base_url="http://test") as rig.http:
                 yield rig
@@ -180,5 +198,26 @@ def test_large_bodies_that_wait_are_bounded_in_bytes(rigged):
             rig.release.set()
             await asyncio.gather(*tasks)
             assert (await padded()).status_code == 200
+
+    asyncio.run(scenario())
+
+
+def test_a_batch_whose_client_leaves_stops_and_one_that_waits_gives_up_its_place(rigged):
+    async def scenario():
+        async with rigged(max_queue=16) as rig:
+            running, running_gone = rig.post_and_leave({"queries": [query(HELD, k=250)] * 1000})
+            assert await asyncio.to_thread(rig.holding.wait, 60)
+            waiting, waiting_gone = rig.post_and_leave({"queries": [query("person1")]})
+            await rig.queued(1, "bulk")
+            running_gone.set()
+            waiting_gone.set()
+            await asyncio.wait_for(asyncio.gather(running, waiting), 60)
+            staying = rig.post({"queries": [query("person2")]}, "/predict/batch")
+            await rig.queued(1, "bulk")
+            rig.release.set()
+            assert (await staying).status_code == 200
+            # The first slice of the first batch, and the batch that stayed.
+            assert rig.batches == [1, 1]
+            assert 'route="/predict/batch",status="499"} 2.0' in (await rig.http.get("/metrics")).text
 
     asyncio.run(scenario())

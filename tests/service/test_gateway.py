@@ -170,6 +170,23 @@ def test_bad_urls_get_the_error_shape(server, method, url, expected):
     assert ("allow" in response.headers) == (response.status_code == 405)
 
 
+@pytest.mark.parametrize(
+    "url", ["/entity?id=city1", "/entity/city1/neighbors", "/entity?id=nobody", "/health", "/ready", "/info", "/"]
+)
+def test_head_is_get_without_the_body(server, url):
+    head, get = server.http.head(url), server.http.get(url)
+    assert (head.status_code, head.content) == (get.status_code, b"")
+    assert head.headers["content-length"] == get.headers["content-length"]
+    assert "HEAD" in server.http.delete(url).headers["allow"]
+
+
+def test_a_batch_that_is_answered_in_slices_keeps_its_order(server, predictor):
+    queries = [{"head": f"person{number}", "relation": "born_in", "k": 1} for number in range(300)]
+    for batch in (queries, []):
+        served = server.http.post("/predict/batch", json={"queries": batch})
+        assert served.json() == about(predictor.predict_batch(batch))
+
+
 def test_options_in_the_url_of_a_post_are_refused_not_ignored(server):
     assert refusal(server.http.post("/predict/tail?k=3", json=QUERY)) == (422, "invalid_request")
 
@@ -180,10 +197,14 @@ def test_the_stated_limits_are_the_real_ones(server):
     def nested(depth):
         return b'{"queries":' + b"[" * depth + b"]" * depth + b"}"
 
+    def asking_for(answers):
+        return [QUERY | {"k": min(1000, left), "candidates": ["city1"]} for left in range(answers, 0, -1000)]
+
     bodies = {
         "k": ("/predict/tail", lambda n: json.dumps(QUERY | {"k": n})),
         "list_length": ("/predict/tail", lambda n: json.dumps(QUERY | {"exclude": ["city1"] * n})),
         "batch": ("/predict/batch", lambda n: json.dumps({"queries": [QUERY] * n})),
+        "batch_answers": ("/predict/batch", lambda n: json.dumps({"queries": asking_for(n)})),
         "body_values": ("/predict/batch", lambda n: json.dumps({"queries": [[0] * (n - 2)]})),
         "nesting": ("/predict/batch", nested),
         "body_bytes": ("/predict/tail", lambda n: json.dumps(QUERY).ljust(n)),

@@ -2,7 +2,9 @@ import re
 import subprocess
 import sys
 
+from balancer import balancer
 from browsers import running_chromium, watched_page
+from servers import require
 
 from mckgc.service.routes import ROUTES
 
@@ -43,3 +45,18 @@ def test_the_docs_page_draws_every_route_with_nothing_from_elsewhere(server):
         page.get_by_text(ROUTES[0].summary).click()
         page.get_by_text('"located_in"').first.wait_for()
         assert page.locator(".opblock").count() == len(server.http.get("/openapi.json").json()["paths"])
+
+
+def test_the_docs_page_draws_and_calls_the_service_under_a_path_prefix(server, tmp_path):
+    require("nginx")
+    with (
+        balancer(tmp_path, [server.port], prefix="/graphs/one") as url,
+        running_chromium() as browser,
+        watched_page(browser, url) as page,
+    ):
+        page.goto(f"{url}/docs")
+        page.get_by_text("The process is alive").click()
+        page.get_by_role("button", name="Try it out").click()
+        with page.expect_response(f"{url}/health") as called:
+            page.get_by_role("button", name="Execute").click()
+        assert called.value.json() == {"status": "ok"}

@@ -2,11 +2,13 @@ from itertools import count
 
 import pytest
 from answers import about
-from servers import free_port, running_server, wait_for
+from servers import free_port, require, running_redis, running_server, wait_for
 
 from mckgc.model.errors import SettingsError
 from mckgc.model.system.version import code_hash
 from mckgc.service.redis_cache import RedisCache
+from mckgc.service.server import serve
+from mckgc.service.settings import ServeSettings
 
 _people = count()
 
@@ -108,3 +110,19 @@ def test_a_malformed_url_is_refused_without_quoting_it():
     with pytest.raises(SettingsError) as raised:
         RedisCache("redis://user:hunter2/@127.0.0.1", timeout=0.1, ttl=1, readers=1)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize("slots", [False, True], ids=["forming", "formed"])
+def test_a_cluster_is_refused_at_the_start_and_named_in_the_log_if_it_appears_later(bundle, caplog, slots):
+    require("redis-server")
+    with running_redis(options=["--cluster-enabled", "yes", "--cluster-port", str(free_port())]) as cluster:
+        if slots:
+            cluster.client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16_383)
+        with pytest.raises(SettingsError, match="Redis Cluster"):
+            serve(ServeSettings(bundle=bundle, port=0, redis_url=cluster.url))
+        cache = RedisCache(cluster.url, timeout=1, ttl=1, readers=1)
+        cache.start()
+        [record] = wait_for(lambda: caplog.records)
+        assert "Redis Cluster" in record.fields["cause"]
+        assert not cache.up
+        cache.close()

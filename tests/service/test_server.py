@@ -230,6 +230,20 @@ def test_it_is_alive_but_not_ready_while_loading_and_a_failed_load_ends_it(bundl
         assert "Traceback" not in server.log_file.read_text()
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sigterm_does_not_wait_for_a_load_that_hangs(bundle, tmp_path, workers):
+    stalled = shutil.copytree(bundle, tmp_path / "stalled")
+    (stalled / "model.json").unlink()
+    os.mkfifo(stalled / "model.json")
+    # Opening a pipe for writing waits for its reader, which then waits for what is never written.
+    with (
+        running_server(stalled, ready=False, workers=workers, drain_timeout=600) as server,
+        (stalled / "model.json").open("wb"),
+    ):
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+
+
 def test_workers_that_cannot_load_end_the_server_with_the_cause(bundle, tmp_path):
     damaged = shutil.copytree(bundle, tmp_path / "damaged")
     os.truncate(damaged / "graph.safetensors", 100)

@@ -1,5 +1,6 @@
 """Reading queries from JSON Lines, CSV, TSV or Parquet. A bad row becomes an error, and reading goes on."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +10,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from mckgc.model.errors import DataError, InvalidRequestError
+from mckgc.model.schema.messages import describe
 from mckgc.model.schema.requests import OptionArguments
 from mckgc.training.data.triple_sets import SLOTS
 from mckgc.training.reading.columns import TRIPLES, Layout
@@ -56,16 +58,20 @@ def _given(fields: Mapping[str, object]) -> dict[str, object]:
 
 
 def _read_json_lines(path: Path) -> Iterator[Row]:
+    # A number is an id by its spelling, as it is in a file of triples. Options are read from text anyway.
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
     with open_text(path) as file:
         for line, text in enumerate(file, 1):
             if text.isspace():
                 continue
+            text = text.removeprefix("\ufeff")
             try:
-                fields = orjson.loads(text.removeprefix("\ufeff"))
+                # orjson is the stricter of the two: it refuses NaN, half a surrogate pair and endless nesting.
+                orjson.loads(text)
             except orjson.JSONDecodeError as error:
                 yield line, InvalidRequestError(f"expected one JSON object a line: {error.msg}")
                 continue
-            if isinstance(fields, dict):
+            if isinstance(fields := decode(text), dict):
                 fields = _as_query(dict(zip(_field_names(tuple(fields)), fields.values(), strict=True)))
             yield line, fields
 
@@ -86,8 +92,10 @@ def _as_query(row: Mapping[str, object]) -> object:
         value = fields[name]
         if name in _LISTS and isinstance(value, str):
             value = value.split(SEVERAL)
+        elif name in _LISTS and isinstance(value, list | int):
+            value = [str(it) if type(it) is int else it for it in (value if isinstance(value, list) else [value])]
         try:
             fields[name] = _OPTIONS[name].validate_python(value)
         except ValidationError as error:
-            return InvalidRequestError(f"{name}: {error.errors()[0]['msg']}")
+            return InvalidRequestError(describe(error, name))
     return fields

@@ -98,3 +98,18 @@ def test_a_bad_row_is_an_error_at_its_line_and_reading_goes_on(tmp_path, name, c
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(tmp_path, name, content, message):
     with pytest.raises(DataError, match=message):
         read(tmp_path, name, content)
+
+
+def test_a_number_is_an_id_by_its_spelling_as_in_training(tmp_path):
+    lines = [
+        '{"head": 7, "relation": 1e3, "k": 5, "candidates": [8, "a", 7.0]}',
+        '{"t": {"facts": [{"relation": 2, "head": 123456789012345678901234567890}]}, "r": -0}',
+    ]
+    assert read(tmp_path, "q.jsonl", "\n".join(lines)) == {
+        1: {"head": "7", "relation": "1e3", "k": 5, "candidates": ["8", "a", "7.0"]},
+        2: {"tail": {"facts": [{"relation": "2", "head": "123456789012345678901234567890"}]}, "relation": "-0"},
+    }
+    table = pl.DataFrame({"head": [7], "relation": [1], "candidates": [[8, 9]], "exclude": [9]})
+    assert read(tmp_path, "q.parquet", table) == {
+        1: {"head": "7", "relation": "1", "candidates": ["8", "9"], "exclude": ["9"]}
+    }
