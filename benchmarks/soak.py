@@ -3,8 +3,8 @@
     python -m benchmarks.soak BUNDLE [--seconds 300]
 
 The bundle is swapped with a scrambled copy and reloaded throughout. Redis is frozen, thawed, killed and
-restarted, and then one replica is killed. Every answer is compared with the in-process one. The exit status
-is 1 if any check fails. Needs Linux, nginx and redis-server.
+restarted, and then one replica is killed. Other clients stall and hang up on the survivor. Every answer is
+compared with the in-process one. The exit status is 1 if any check fails. Needs Linux, nginx and redis-server.
 """
 
 import argparse
@@ -26,6 +26,7 @@ import numpy as np
 import orjson
 import psutil
 
+from benchmarks.bad_clients import misbehaving
 from benchmarks.open_load import offer
 from benchmarks.traffic import API_KEY, pinned, sensible_queries
 from mckgc.model import Predictor
@@ -41,6 +42,7 @@ CONNECTIONS = 1_000
 RELOADS = 8
 # Small, so that most requests miss, and every bound is reached in the first seconds.
 REPLICA = {"cache_mb": 1, "max_queue": 64, "api_keys": API_KEY, "admin_key": ADMIN_KEY, "device": "cpu"}
+CLIENT_TIMEOUT = 3
 REDIS_MEMORY = "3mb"
 ROUNDING = 1e-3
 MAX_GROWTH = 0.05
@@ -185,13 +187,19 @@ async def soak(port: int, referee: Referee, faults: Faults, seconds: float) -> l
     referee.outcomes.clear()
     # Where reloads are slow the faults fall behind their schedule, and the load lasts as long as they do.
     suffering = asyncio.to_thread(faults.run, seconds)
-    elapsed = await offer(port, requests, referee.judge, rate=2 * capacity, until=suffering, connections=CONNECTIONS)
-    faults.count_server_errors(faults.replicas[0])
+    survivor, queries = faults.replicas[0], [query.model_dump(exclude_unset=True) for query in referee.queries]
+    # Straight at the replica, since nginx would shield it.
+    with misbehaving(survivor.port, queries, CLIENT_TIMEOUT) as bad:
+        elapsed = await offer(
+            port, requests, referee.judge, rate=2 * capacity, until=suffering, connections=CONNECTIONS
+        )
+    faults.count_server_errors(survivor)
+    given_up = survivor.metric("mckgc_requests_total", route="/predict/batch", status="499")
     outcomes, sent = referee.outcomes, referee.outcomes.total() / elapsed
     sizes = [size / 2**20 for size in faults.memory]
     # Peaks, not means: the allocator returns a replaced model's memory after some reloads and not others.
     early, late = max(sizes[: RELOADS // 2]), max(sizes[RELOADS // 2 :])
-    redis_up = faults.replicas[0].metric("mckgc_redis_up")
+    redis_up = survivor.metric("mckgc_redis_up")
     return [
         ("Capacity, requests a second", f"{capacity:,.0f}", capacity > 0),
         (f"Sent a second, for {elapsed:.0f} s", f"{sent:,.0f}", sent >= MIN_OVERLOAD * capacity),
@@ -201,6 +209,12 @@ async def soak(port: int, referee: Referee, faults: Faults, seconds: float) -> l
         (f"Stale answers after {faults.reloads} reloads", f"{outcomes['stale']:,}", not outcomes["stale"]),
         ("Other statuses and lost connections", f"{outcomes['failed']:,}", not outcomes["failed"]),
         ("5xx counted by the replicas", f"{faults.server_errors:,.0f}", not faults.server_errors),
+        (
+            "Stalled clients dropped; kept too long",
+            f"{bad['dropped']:,}; {bad['kept']:,}",
+            bad["dropped"] > bad["kept"] == 0,
+        ),
+        ("Clients that hung up; batches given up", f"{bad['left']:,}; {given_up:,.0f}", given_up > 0),
         ("Redis in use again at the end", "yes" if redis_up else "no", bool(redis_up)),
         (
             "The survivor's MiB after each reload",
@@ -224,7 +238,9 @@ def main() -> None:
         limit_memory(redis)
         # The replicas share one core, so that the other can send twice what they answer.
         replicas = [
-            stack.enter_context(running_server(link, prefix=pinned(0), redis_url=redis.url, **REPLICA))
+            stack.enter_context(
+                running_server(link, prefix=pinned(0), redis_url=redis.url, client_timeout=CLIENT_TIMEOUT, **REPLICA)
+            )
             for _ in range(2)
         ]
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})

@@ -1,5 +1,6 @@
 """Clients that offer an upgrade, stall or leave, over real sockets."""
 
+import asyncio
 import json
 import socket
 import time
@@ -8,8 +9,11 @@ from http.client import HTTPResponse
 
 import psutil
 import pytest
+import uvicorn
 from answers import about
 from servers import running_server, wait_for
+
+from mckgc.service import protocol
 
 QUERY = {"head": "person1", "relation": "lives_in"}
 UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABkAAQCAAAAAAIAAAAA\r\n"
@@ -116,6 +120,40 @@ def test_every_kind_of_stalled_client_is_dropped_and_an_idle_one_is_not(impatien
             connection.sendall(health)
             assert answer(connection)[0] == 200
     assert not impatient.logged("Request failed")
+
+
+def test_clients_that_read_nothing_are_dropped_early_only_while_too_much_is_unread(monkeypatch):
+    monkeypatch.setattr(protocol, "STALL_SECONDS_WHEN_FULL", 0)
+    monkeypatch.setattr(protocol, "MAX_UNREAD_BYTES", 40_000_000)
+
+    async def large_answer(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200})
+        await send({"type": "http.response.body", "body": bytes(30_000_000)})
+
+    async def scenario(listener):
+        server = uvicorn.Server(
+            uvicorn.Config(large_answer, http=protocol.ServiceProtocol, lifespan="off", log_config=None)
+        )
+        serving, held, writers = asyncio.create_task(server.serve([listener])), [], []
+        for _ in range(2):
+            reader, writer = await asyncio.open_connection(*listener.getsockname())
+            writers.append(writer)
+            writer.write(b"GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+            await reader.readline()
+            for _ in range(10):
+                await asyncio.sleep(0.02)
+                protocol.drop_stalled(server.server_state.connections, 600)
+            held.append(len(server.server_state.connections))
+        for writer in writers:
+            writer.transport.abort()
+        server.should_exit = True
+        await serving
+        return held
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        alone, together = asyncio.run(scenario(listener))
+    assert alone == 1
+    assert together < 2
 
 
 def test_a_slow_reader_that_keeps_reading_gets_its_whole_answer(impatient):
