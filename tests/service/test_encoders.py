@@ -42,7 +42,8 @@ def test_a_missing_encoder_is_a_503_with_its_cause_in_the_log_until_it_is_there(
 
         def batch():
             queries = [QUERY, QUERY | {"head": "dog"}]
-            results = server.http.post("/predict/batch", json={"queries": queries}).json()["results"]
+            # While the encoder is loading, the whole batch may get a 503.
+            results = server.http.post("/predict/batch", json={"queries": queries}).json().get("results", [])
             return [result.get("error", {}).get("code") for result in results]
 
         response = server.http.post("/predict/tail", json=QUERY)
@@ -50,6 +51,6 @@ def test_a_missing_encoder_is_a_503_with_its_cause_in_the_log_until_it_is_there(
         assert "retry-after" in response.headers
         assert folder.name not in response.text
         wait_for(lambda: folder.name in server.log_file.read_text())
-        assert batch() == ["encoder_unavailable", None]
+        assert wait_for(batch) == ["encoder_unavailable", None]
         shutil.copytree(files, folder)
         wait_for(lambda: batch() == [None, None], 120)
