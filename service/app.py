@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
-from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -17,6 +15,7 @@ from starlette.exceptions import HTTPException
 from mckgc.model.errors import InvalidRequestError, MckgcError
 from mckgc.model.schema.responses import Info
 from mckgc.model.system.version import VERSION
+from mckgc.service.api_docs.pages import add_api_docs
 from mckgc.service.engine import Engine
 from mckgc.service.errors import InternalError, MethodNotAllowedError, NotFoundError, NotReadyError, headers_for
 from mckgc.service.keys import Keys
@@ -24,7 +23,6 @@ from mckgc.service.openapi import DESCRIPTION, KEYED, build_schema, failures
 from mckgc.service.routes import MAX_NESTING, MAX_VALUES
 
 EXPLORER = Path(__file__).parent / "explorer"
-DOCS_FILES = "static-offline-docs"
 
 router = APIRouter(tags=["Operate"])
 
@@ -118,20 +116,6 @@ async def explorer() -> Response:
     return FileResponse(EXPLORER / "index.html")
 
 
-@router.get("/docs", include_in_schema=False)
-async def docs() -> Response:
-    """Every address is relative, so that the page works under whatever prefix a proxy gives it."""
-    return get_swagger_ui_html(
-        openapi_url="openapi.json",
-        title="MCKGC",
-        swagger_js_url=f"{DOCS_FILES}/swagger-ui-bundle.js",
-        swagger_css_url=f"{DOCS_FILES}/swagger-ui.css",
-        swagger_favicon_url=f"{DOCS_FILES}/favicon.png",
-        # The validator badge is an image from swagger.io.
-        swagger_ui_parameters={"validatorUrl": None},
-    )
-
-
 async def _report(request: Request, error: Exception) -> Response:
     """Every failure in the one shape, Starlette's own included."""
     headers: Mapping[str, str] = {}
@@ -148,20 +132,19 @@ async def _report(request: Request, error: Exception) -> Response:
 
 
 def create_app(engine: Engine) -> FastAPI:
-    app = FastAPIOffline(
+    app = FastAPI(
         title="MCKGC",
         version=VERSION,
         description=DESCRIPTION,
         servers=[{"url": "."}],
-        docs_url=None,
-        redoc_url=None,
-        static_url=f"/{DOCS_FILES}",
+        openapi_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={MckgcError: _report, HTTPException: _report, Exception: _report},
     )
     app.state.engine = engine
     app.include_router(router)
+    add_api_docs(app, engine)
     app.mount("/explorer", StaticFiles(directory=EXPLORER, html=True, check_dir=False))
     app.openapi = cache(partial(build_schema, app.openapi))  # type: ignore[method-assign]
     return app

@@ -16,7 +16,7 @@ from mckgc.model.system.compiled import kernel
 WORD = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 # "Paris (Texas)" and "Paris, Texas" are both called Paris in running text.
-_QUALIFIER = re.compile(r"(?<=\S)(?: \(|, ).*", re.DOTALL)
+QUALIFIER = re.compile(r"(?<=\S)(?: \(|, ).*", re.DOTALL)
 WORDS_PER_TEXT = 200
 NAMES_PER_WORD = 256
 # A name of commoner words than this, such as "a" or "the one", is in too many texts by chance.
@@ -53,7 +53,7 @@ def split_words(text: str, most: int = WORDS_PER_TEXT) -> list[str]:
 
 
 def name_words(label: str | None) -> list[str]:
-    return split_words(_QUALIFIER.sub("", label or ""))
+    return split_words(QUALIFIER.sub("", label or ""))
 
 
 def _hashed(documents: Sequence[list[str]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -146,3 +146,18 @@ def names_within(lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, w
     for position in range(len(chosen)):
         chosen[position] = rows[chosen[position]]
     return chosen
+
+
+@kernel()
+def texts_with(entities: WordSets, words: Rows, count: int) -> Rows:
+    """The first `count` entities whose text has all of these sorted words."""
+    first_text, text = entities.first_text, entities.text
+    rows, found = np.empty(count, np.int32), 0
+    for row in range(len(first_text) - 1):
+        matched = 0
+        for position in range(first_text[row], first_text[row + 1]):
+            matched += matched < len(words) and text[position] == words[matched]
+        if matched == len(words) and found < count:
+            rows[found] = row
+            found += 1
+    return rows[:found]
