@@ -54,13 +54,11 @@ async def _admin_key(request: Request, engine: TheEngine) -> None:
     Keys([engine.settings.admin_key], "the admin key").check(request.headers.raw)
 
 
-@router.head("/health", include_in_schema=False)
 @router.get("/health", summary="The process is alive")
 async def health() -> Health:
     return Health(status="ok")
 
 
-@router.head("/ready", include_in_schema=False)
 @router.get("/ready", summary="The model is loaded and warm", responses=failures(503))
 async def ready(engine: TheEngine) -> Serving:
     if not engine.loader.ready:
@@ -80,6 +78,7 @@ def info(engine: TheEngine) -> Info:
     limits = {
         "body_bytes": engine.settings.max_body_bytes,
         "body_values": MAX_VALUES,
+        "batch_answers": engine.settings.max_answers,
         "nesting": MAX_NESTING,
         "queue": engine.settings.max_queue,
         "heavy_queue": engine.max_heavy_queue,
@@ -112,7 +111,7 @@ async def reload(engine: TheEngine) -> Serving:
     return Serving(status="ready", model=await engine.loader.reload_everywhere())
 
 
-@router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+@router.get("/", include_in_schema=False)
 async def explorer() -> Response:
     return FileResponse(EXPLORER / "index.html")
 
