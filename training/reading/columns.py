@@ -36,7 +36,7 @@ class Layout:
 
     def positions(self, header: Sequence[str], origin: str, notes: list[str]) -> dict[str, int]:
         """Where each known column stands in the header."""
-        positions = {}
+        positions: dict[str, int] = {}
         plain = [plain_name(name) for name in header]
         # Beside `subject`, a column named `source` is something else, and so is KGX's `relation`.
         rdf_first = sum(name in _RDF_NAMES for name in plain) >= 3

@@ -193,6 +193,19 @@ def test_a_pandas_frame_is_read_and_its_missing_values_are_refused():
         read_graph(frame)
 
 
+def test_a_pandas_frame_s_negated_rows_are_left_out():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"head": "a", "relation": "r", "tail": list("xyz"), "negated": [True, False, None]})
+    assert facts_of(read_graph(frame)) == {("a", "r", "y"), ("a", "r", "z")}
+
+
+def test_a_folder_of_parquet_parts_is_one_file(tmp_path):
+    write(tmp_path / "triples.parquet" / "_SUCCESS", "")
+    for at, facts in enumerate((RING[:25], RING[25:])):
+        write_facts(tmp_path / "triples.parquet" / f"part-{at}.parquet", facts)
+    assert facts_of(read_graph(tmp_path)) == facts_of(read_graph(tmp_path / "triples.parquet")) == set(RING)
+
+
 def test_reading_and_checking_do_not_import_torch():
     code = "import sys, mckgc.training.checks, mckgc.training.reading; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
