@@ -44,7 +44,9 @@ def test_evaluate_prints_the_figures_overall_and_by_relation(mckgc, bundle, grap
     printed = json.loads(mckgc("evaluate", bundle, graph_folder, "--no-rerank", "--json").out)
     assert printed == expected.model_dump()
 
-    header, overall, *relations = mckgc("evaluate", bundle, graph_folder, "--no-rerank").out.splitlines()
+    ranking, calibration = mckgc("evaluate", bundle, graph_folder, "--no-rerank").out.split("\n\n")
+    assert f"{expected.calibration.thresholds[0].precision:.1%}" in calibration
+    header, overall, *relations = ranking.splitlines()
     assert (header.split()[0], overall.split()[0]) == ("MRR", f"{expected.mrr:.1%}")
     assert {line.split()[-1] for line in relations} == {it.relation for it in expected.by_relation}
 
