@@ -72,7 +72,8 @@ class Truth:
         edges, roles = self._graph.entities.edges, len(self.odds)
         theirs = [edges.relation[edges.first_group[row] : edges.first_group[row + 1]] for row in rows.tolist()]
         having = np.bincount(np.concatenate([NO_ROWS, *theirs]), minlength=roles)[:roles]
-        return (having + self.counts.gap_by_count[:, 0].clip(0, 1)) / (len(rows) + 1)
+        shares: Doubles = (having + self.counts.gap_by_count[:, 0].clip(0, 1)) / (len(rows) + 1)
+        return shares
 
     def new_gaps(self, arrays: EntityArrays, worded_alike: Rows) -> Doubles:
         """(3, roles) for a new entity: its chance of lacking an answer, and that by its links and by its words alone.
@@ -86,7 +87,8 @@ class Truth:
         given = own.relation[own.relation < roles]
         traits = self.counts.trait_of_role[given]
         by_facts = self.counts.coverage[:, traits[traits >= 0]]
-        gaps = np.stack([by_facts.mean(1) if by_facts.size else np.sqrt(by_links * by_words), by_links, by_words])
+        first = by_facts.mean(1) if by_facts.size else np.sqrt(by_links * by_words)
+        gaps = np.array([first, by_links, by_words], np.float64)
         gaps[:, given] = self._graph.profile.statistics[given, _SEVERAL]
         return gaps
 

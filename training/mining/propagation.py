@@ -34,10 +34,9 @@ def _blur(edges: Adjacency, vectors: Floats, out: Floats) -> None:
 
 
 def _centred(vectors: Floats) -> Floats:
-    lengths: Floats = np.linalg.norm(vectors, axis=1, keepdims=True)
-    unit = vectors / np.maximum(lengths, 1e-12, out=lengths)
+    unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
     unit -= unit.mean(0)
-    return unit
+    return unit.astype(np.float32, copy=False)
 
 
 def propagated(edges: Adjacency, embeddings: Floats) -> UnitCodes:
