@@ -19,6 +19,9 @@ from mckgc.model.system.compiled import REORDER, kernel
 
 # Nothing that the graph lacks is certain, and nothing is ruled out by counts alone.
 HIGHEST, LEAST_GAP = 0.99, 1e-4
+# Under a classifier the gap is bounded, and its product with the odds of a missing fact is not. A fact's own odds then
+# follow those, as Bayes' rule has it, even where a query is sure to lack some answer.
+WIDEST_LOG_GAP = float(np.log(10))
 # A missing twin is as likely true as not when the relation lacks this many times the assumed share of its twins.
 TWIN_ALLOWANCE = 6
 
@@ -124,8 +127,7 @@ def chances(classifier: Classifier, tables: Tables, facts: Facts, evidence: Floa
     (weight, bias, output), found = classifier, np.empty(len(inputs))
     hidden = np.empty(weight.shape[1], np.float32)
     for place in range(len(inputs)):
-        log_prior = inputs[place, 0] + min(0.0, inputs[place, 1] + np.log(odds[0]))
-        chance = np.exp(log_prior)
+        chance = np.exp(inputs[place, 0]) * min(1.0, np.exp(inputs[place, 1]) * odds[0])
         if len(weight):
             for unit in range(len(hidden)):
                 hidden[unit] = bias[facts.relation, unit]
@@ -136,6 +138,7 @@ def chances(classifier: Classifier, tables: Tables, facts: Facts, evidence: Floa
             correction = hidden[-1]
             for unit in range(len(output)):
                 correction += max(hidden[unit], 0) * output[unit]
+            log_prior = inputs[place, 0] + min(inputs[place, 1], WIDEST_LOG_GAP) + np.log(odds[0])
             chance = 1 / (1 + np.exp(-max(log_prior + correction, -700.0)))
         found[place] = min(HIGHEST, odds[1] if has_twin[place] else chance)
     return found

@@ -19,7 +19,7 @@ from mckgc.model.index.search import Search
 from mckgc.model.ranking.pipeline import Ranked, Ranker
 from mckgc.model.ranking.questions import Question
 from mckgc.model.scoring.calibration import probabilities
-from mckgc.model.scoring.classifier import INPUTS, Classifier, describe_facts
+from mckgc.model.scoring.classifier import INPUTS, WIDEST_LOG_GAP, Classifier, describe_facts
 from mckgc.training.examples import Example, in_batches
 from mckgc.training.threads import in_threads
 
@@ -131,7 +131,7 @@ def fit_classifier(sources: Sequence[Source], rerank: bool, seed: int) -> Classi
         hidden = inputs[batch] @ weight + shared + by_relation[relations[batch]]
         hidden = hidden + (numbers[batch, None] > 0) * by_source
         odds = held[batch] + assumed[batch] * log_lacking.exp()
-        log_prior = conditional[batch] + (gap[batch] + odds.log()).clamp_max(0)
+        log_prior = conditional[batch] + gap[batch].clamp_max(WIDEST_LOG_GAP) + odds.log()
         log_true = functional.logsigmoid(log_prior + hidden[:, -1] + hidden[:, :-1].relu() @ output)
         log_chance = log_true + (held[batch] / odds).log().clamp_max(-1e-4)
         likelihood = torch.where(held_out[batch], log_chance, (-log_chance.expm1()).log()) @ loss_weights[batch]

@@ -48,10 +48,12 @@ def test_the_compiled_network_equals_its_matrix_form(predictor, row, relation):
     weight, bias, output = classifier = ranker.model.stage.reranked_classifier
     inputs, has_twin = describe_facts(ranker.truth.tables, facts)
     odds, twin_chance = ranker.truth.odds[relation]
-    prior = np.exp(inputs[:, INPUTS.index("log_conditional")].astype(np.float64))
-    prior *= np.minimum(1, odds * np.exp(inputs[:, INPUTS.index("narrower_gap")]))
+    conditional, gaps = (np.exp(inputs[:, INPUTS.index(name)].astype(np.float64)) for name in INPUTS[:2])
+    prior = conditional * np.minimum(1, odds * gaps)
     hidden = np.hstack([inputs, ranked.evidence[: len(inputs)]]) @ weight + bias[relation]
-    corrected = probabilities(np.log(prior) + hidden[:, -1] + hidden[:, :-1].clip(0) @ output)
+    corrected = probabilities(
+        np.log(conditional * odds * gaps.clip(0, 10)) + hidden[:, -1] + hidden[:, :-1].clip(0) @ output
+    )
     for fitted, chances in ((None, prior), (classifier, corrected)):
         expected = np.minimum(HIGHEST, np.where(has_twin, twin_chance, chances))
         assert ranker.truth.chances(fitted, facts, ranked.evidence) == pytest.approx(expected, rel=1e-3)
