@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 
-from benchmarks.runs import mckgc
+from benchmarks.parts.runs import mckgc
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("graph")

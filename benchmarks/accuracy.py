@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.runs import trained, variant
+from benchmarks.parts.runs import trained, variant
 from mckgc.training.data.splits import split_facts
 from mckgc.training.reading import read_graph
 from mckgc.training.summary import Metrics

@@ -18,9 +18,9 @@ import orjson
 import polars as pl
 from tqdm import tqdm
 
+from benchmarks.parts.traffic import sensible_queries
 from benchmarks.reading import in_new_process
-from benchmarks.traffic import sensible_queries
-from mckgc.cli.bulk import load_predictor
+from mckgc.cli.parts.bulk import load_predictor
 from mckgc.model.schema.requests import MAX_BATCH
 from tests.servers import running_server
 

@@ -20,7 +20,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.agreement import Fact, by_query, facts_of
-from benchmarks.runs import mckgc, trained, variant, write_facts
+from benchmarks.parts.runs import mckgc, trained, variant, write_facts
 from mckgc.cli.freshness import Freshness
 from mckgc.model import Predictor
 from mckgc.training import evaluate, train

@@ -19,7 +19,7 @@ from urllib.parse import quote
 
 import httpx
 
-from benchmarks.traffic import API_KEY, Timing, get, pinned, post, run_wrk, sensible_queries
+from benchmarks.parts.traffic import API_KEY, Timing, get, pinned, post, run_wrk, sensible_queries
 from mckgc.model import Predictor
 from tests.servers import Server, free_port, running_redis, running_server, wait_for
 
@@ -217,7 +217,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         redis_url = stack.enter_context(running_redis(pinned(-1))).url
         plain = stack.enter_context(running_plain(options.bundle, redis_url, options.seconds))
         settings = {"api_keys": API_KEY, "redis_url": redis_url, "device": "cpu", "index": options.index}
-        server = stack.enter_context(running_server(options.bundle, prefix=pinned(0), **settings))
+        server = stack.enter_context(running_server(options.bundle, prefix=pinned(0), warm_encoders=False, **settings))
         print_comparisons(compare(predictor, server, plain))
     if options.all_routes:
         print_other_routes(predictor, options.bundle, max(1, options.seconds // 4), options.index)

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.runs import trained, variant
+from benchmarks.parts.runs import trained, variant
 from mckgc.model import Predictor
 from mckgc.training.bulk.discover import discover
 from mckgc.training.data.graph import translate

@@ -20,7 +20,7 @@ from pykeen.predict import predict_target
 from pykeen.training import LCWATrainingLoop
 from pykeen.triples import TriplesFactory
 
-from benchmarks.traffic import sensible_queries
+from benchmarks.parts.traffic import sensible_queries
 from mckgc.model import Predictor
 from mckgc.model.graph.rows import Rows, both_directions
 from mckgc.training.data.graph import Graph

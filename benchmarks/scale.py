@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from benchmarks.http_service import Target
-from benchmarks.traffic import API_KEY, pinned, post, sensible_queries
+from benchmarks.parts.traffic import API_KEY, pinned, post, sensible_queries
 from mckgc.model.bundle.files import read_bundle
 from tests.servers import Server, running_server
 

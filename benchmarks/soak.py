@@ -26,9 +26,9 @@ import numpy as np
 import orjson
 import psutil
 
-from benchmarks.bad_clients import misbehaving
-from benchmarks.open_load import offer
-from benchmarks.traffic import API_KEY, pinned, sensible_queries
+from benchmarks.parts.bad_clients import misbehaving
+from benchmarks.parts.open_load import offer
+from benchmarks.parts.traffic import API_KEY, pinned, sensible_queries
 from mckgc.model import Predictor
 from mckgc.model.bundle.files import read_bundle, write_bundle
 from mckgc.model.schema.requests import TailQuery

@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from mckgc.cli.arguments import add_data, add_json
+from mckgc.cli.parts.arguments import add_data, add_json
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mckgc.cli.freshness import Freshness
-from mckgc.cli.printing import render_summary
+from mckgc.cli.parts.printing import render_summary
 from mckgc.cli.serve import add_serve_settings, serve_settings
 from mckgc.model.system.cache_folder import cache_folder
 from mckgc.service.settings import ServeSettings

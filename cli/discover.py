@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from mckgc.cli.bulk import add_bulk_arguments, load_predictor, report_written
+from mckgc.cli.parts.bulk import add_bulk_arguments, load_predictor, report_written
 
 
 def add_arguments(parser: ArgumentParser) -> None:

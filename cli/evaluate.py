@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from mckgc.cli.arguments import add_bundle, add_data, add_device, add_json, add_no_rerank
+from mckgc.cli.parts.arguments import add_bundle, add_data, add_device, add_json, add_no_rerank
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from mckgc.cli.printing import render_evaluation
+    from mckgc.cli.parts.printing import render_evaluation
     from mckgc.training import evaluate
 
     evaluation = evaluate(arguments.bundle, arguments.data, rerank=arguments.rerank, device=arguments.device)

@@ -2,8 +2,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mckgc.cli.arguments import add_no_rerank
-from mckgc.cli.bulk import add_bulk_arguments, load_predictor, report_written
+from mckgc.cli.parts.arguments import add_no_rerank
+from mckgc.cli.parts.bulk import add_bulk_arguments, load_predictor, report_written
 
 
 def add_arguments(parser: ArgumentParser) -> None:

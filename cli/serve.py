@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from mckgc.cli.settings_flags import add_settings, given_settings
+from mckgc.cli.parts.settings_flags import add_settings, given_settings
 from mckgc.model.errors import SettingsError
 from mckgc.model.schema.messages import describe
 from mckgc.service.settings import ServeSettings

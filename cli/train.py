@@ -3,10 +3,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mckgc.cli.arguments import add_data, add_quiet
 from mckgc.cli.freshness import Freshness
-from mckgc.cli.printing import render_summary
-from mckgc.cli.settings_flags import add_settings, given_settings
+from mckgc.cli.parts.arguments import add_data, add_quiet
+from mckgc.cli.parts.printing import render_summary
+from mckgc.cli.parts.settings_flags import add_settings, given_settings
 from mckgc.training.settings import TrainSettings
 
 

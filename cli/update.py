@@ -1,9 +1,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from mckgc.cli.arguments import add_bundle, add_quiet
-from mckgc.cli.printing import render_summary
-from mckgc.cli.settings_flags import add_settings, given_settings
+from mckgc.cli.parts.arguments import add_bundle, add_quiet
+from mckgc.cli.parts.printing import render_summary
+from mckgc.cli.parts.settings_flags import add_settings, given_settings
 from mckgc.model.errors import SettingsError
 from mckgc.training.settings import ADJUSTABLE, TrainSettings
 

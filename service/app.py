@@ -15,11 +15,11 @@ from starlette.exceptions import HTTPException
 from mckgc.model.errors import InvalidRequestError, MckgcError
 from mckgc.model.schema.responses import Info
 from mckgc.model.system.version import VERSION
+from mckgc.service.api_docs.openapi import DESCRIPTION, KEYED, build_schema, failures
 from mckgc.service.api_docs.pages import add_api_docs
 from mckgc.service.engine import Engine
 from mckgc.service.errors import InternalError, MethodNotAllowedError, NotFoundError, NotReadyError, headers_for
 from mckgc.service.keys import Keys
-from mckgc.service.openapi import DESCRIPTION, KEYED, build_schema, failures
 from mckgc.service.routes import MAX_NESTING, MAX_VALUES
 
 EXPLORER = Path(__file__).parent / "explorer"

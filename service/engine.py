@@ -12,15 +12,15 @@ from starlette.types import Receive
 from mckgc.model.errors import EncoderUnavailableError, InvalidRequestError, MckgcError
 from mckgc.model.schema import requests
 from mckgc.model.schema.batches import answers_asked, encoders_needed, slices
-from mckgc.service.board import Board
+from mckgc.service.caches.redis import RedisCache, redis_key
 from mckgc.service.errors import ClientGoneError, InternalError
 from mckgc.service.lanes import Lane
-from mckgc.service.loading import ENCODER_WAIT_SECONDS, TICK_SECONDS, Loader, Model
 from mckgc.service.logs import JsonLog
 from mckgc.service.metrics import LANES, Metrics
-from mckgc.service.redis_cache import RedisCache, redis_key
 from mckgc.service.routes import Route
 from mckgc.service.settings import ServeSettings
+from mckgc.service.workers.board import Board
+from mckgc.service.workers.loading import ENCODER_WAIT_SECONDS, TICK_SECONDS, Loader, Model
 
 if TYPE_CHECKING:
     from mckgc.model import Predictor

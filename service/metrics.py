@@ -13,8 +13,8 @@ import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from mckgc.service.board import Board
 from mckgc.service.routes import ROUTES
+from mckgc.service.workers.board import Board
 
 OTHER = "other"
 """Every other path, so that callers cannot make labels."""

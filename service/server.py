@@ -11,13 +11,13 @@ from multiprocessing.process import BaseProcess
 from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import BundleError, MckgcError, SettingsError
 from mckgc.model.system.cores import limit_threads
-from mckgc.service.board import MAX_ERROR_BYTES, Board
+from mckgc.service.caches.redis import refuse_cluster
 from mckgc.service.logs import JsonLog
 from mckgc.service.metrics import COUNTERS
-from mckgc.service.redis_cache import refuse_cluster
 from mckgc.service.settings import ServeSettings
-from mckgc.service.watch import watching
-from mckgc.service.worker import abandon_loading, handling_signals, run_worker
+from mckgc.service.workers.board import MAX_ERROR_BYTES, Board
+from mckgc.service.workers.watch import watching
+from mckgc.service.workers.worker import abandon_loading, handling_signals, run_worker
 
 logger = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from answers import refusal
 from mckgc.model import Predictor
 from mckgc.model.schema import requests
 from mckgc.service.app import create_app
-from mckgc.service.board import Board
 from mckgc.service.engine import Engine
 from mckgc.service.gateway import Gateway
 from mckgc.service.logs import JsonLog
 from mckgc.service.metrics import COUNTERS
 from mckgc.service.settings import ServeSettings
+from mckgc.service.workers.board import Board
 
 HELD = "person0"
 BROKEN = "person99"

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from mckgc.cli.main import build_parser
+from mckgc.cli.parts.settings_flags import given_settings
 from mckgc.cli.serve import serve_settings
-from mckgc.cli.settings_flags import given_settings
 from mckgc.service.settings import ServeSettings
 from mckgc.training.settings import TrainSettings, load_settings
 

@@ -15,13 +15,13 @@ import uvicorn
 
 from mckgc.model.system.background import has_background_work
 from mckgc.service.app import create_app
-from mckgc.service.board import Board
 from mckgc.service.engine import Engine
 from mckgc.service.gateway import Gateway
-from mckgc.service.loading import TICK_SECONDS
 from mckgc.service.logs import JsonLog
-from mckgc.service.protocol import ServiceProtocol, drop_stalled
 from mckgc.service.settings import ServeSettings
+from mckgc.service.workers.board import Board
+from mckgc.service.workers.loading import TICK_SECONDS
+from mckgc.service.workers.protocol import ServiceProtocol, drop_stalled
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import uvicorn
 from answers import about
 from servers import running_server, wait_for
 
-from mckgc.service import protocol
+from mckgc.service.workers import protocol
 
 QUERY = {"head": "person1", "relation": "lives_in"}
 UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABkAAQCAAAAAAIAAAAA\r\n"

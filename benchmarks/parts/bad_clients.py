@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from http.client import HTTPResponse
 from typing import Any
 
-from benchmarks.traffic import API_KEY
+from benchmarks.parts.traffic import API_KEY
 
 OF_EACH_SMALL_KIND = 10
 PAUSE_SECONDS = 2

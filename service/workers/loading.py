@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from mckgc.model.errors import BundleError, MckgcError
 from mckgc.model.system.background import in_background
 from mckgc.model.system.version import code_hash
-from mckgc.service.board import MAX_ERROR_BYTES, Board
-from mckgc.service.cache import MemoryCache
+from mckgc.service.caches.memory import MemoryCache
 from mckgc.service.errors import NotReadyError
 from mckgc.service.metrics import Metrics
 from mckgc.service.settings import MEBIBYTE, ServeSettings
+from mckgc.service.workers.board import MAX_ERROR_BYTES, Board
 
 if TYPE_CHECKING:
     from mckgc.model import Predictor
@@ -40,7 +40,7 @@ class Loader:
         self._settings, self._board, self._state, self._metrics = settings, board, board.states[worker], metrics
         self._model: Model | None = None
         # Read now, since the files may be upgraded under a running server.
-        self._code = code_hash("mckgc.service.worker")
+        self._code = code_hash("mckgc.service.workers.worker")
 
     @property
     def model(self) -> Model:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import BundleError
-from mckgc.service.board import Board
+from mckgc.service.workers.board import Board
 
 EVERY_SECONDS = 1.0
 # A load can also fail for a passing reason, such as a lack of memory or a stalled volume.

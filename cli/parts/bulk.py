@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mckgc.cli.arguments import add_bundle, add_device, add_quiet
+from mckgc.cli.parts.arguments import add_bundle, add_device, add_quiet
 
 if TYPE_CHECKING:
     from mckgc.model import Predictor

@@ -6,7 +6,7 @@ from servers import free_port, require, running_redis, running_server, wait_for
 
 from mckgc.model.errors import SettingsError
 from mckgc.model.system.version import code_hash
-from mckgc.service.redis_cache import RedisCache
+from mckgc.service.caches.redis import RedisCache
 from mckgc.service.server import serve
 from mckgc.service.settings import ServeSettings
 
@@ -41,7 +41,7 @@ def test_keys_name_the_model_the_software_and_the_index_and_expire(shared, redis
     info = shared.http.get("/info").json()
     [key] = redis.client.keys()
     assert key.decode().startswith(
-        f"mckgc:{info['model']}:{code_hash('mckgc.service.worker')}:{info['index']['kind']}:"
+        f"mckgc:{info['model']}:{code_hash('mckgc.service.workers.worker')}:{info['index']['kind']}:"
     )
     assert 0 < redis.client.ttl(key) <= 3600
 

@@ -4,7 +4,7 @@ import orjson
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mckgc.service.cache import ENTRY_OVERHEAD, MemoryCache
+from mckgc.service.caches.memory import ENTRY_OVERHEAD, MemoryCache
 
 BOUND = 8_000
 

@@ -1,0 +1,1 @@
+"""Answers that are kept, in a worker's memory and in Redis."""

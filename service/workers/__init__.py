@@ -1,0 +1,1 @@
+"""The processes that serve: each one's server and model, and what they share."""
