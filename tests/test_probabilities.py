@@ -65,7 +65,7 @@ def test_a_fact_added_by_an_update_lifts_its_twin(tmp_path_factory, tmp_path):
 def test_a_graph_that_is_said_to_lack_more_gets_higher_probabilities(bundle, predictor, tmp_path):
     update(bundle, [("person1", "knows", "person2")], tmp_path / "new", progress=False, missing_share=0.3)
     new = Predictor.load(tmp_path / "new")
-    assert (predictor.info().missing_share, new.info().missing_share) == (0.03, 0.3)
+    assert (predictor.info().missing_share, new.info().missing_share) == (0.05, 0.3)
     before, after = (sum(p.probability for p in each.predict_head("works_at", "firm3")) for each in (predictor, new))
     assert after > before
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-DEFAULT_MISSING_SHARE = 0.03
+DEFAULT_MISSING_SHARE = 0.05
 """The share of true facts that probabilities take a graph to lack, unless its training says otherwise."""
 
 

@@ -23,7 +23,7 @@ HIGHEST, LEAST_GAP = 0.99, 1e-4
 # follow those, as Bayes' rule has it, even where a query is sure to lack some answer.
 WIDEST_LOG_GAP = float(np.log(10))
 # A missing twin is as likely true as not when the relation lacks this many times the assumed share of its twins.
-TWIN_ALLOWANCE = 6
+TWIN_ALLOWANCE = 3.5
 
 _END = ("gap", "least_gap", "greatest_gap", "answers", "no_answer", "degree")
 INPUTS = (
