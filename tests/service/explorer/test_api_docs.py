@@ -43,10 +43,12 @@ def test_every_example_runs_and_its_first_answer_is_likely(request, served):
             assert result.get("predictions", [result])[0].get("probability", 1) >= 0.5
 
 
-def test_the_demos_examples_are_about_a_true_fact_that_its_graph_lacks(demo):
+def test_the_demos_examples_say_rightly_whether_their_fact_is_missing(demo):
     content = demo.http.get("/openapi.json").json()["paths"][SCORE.path]["post"]["requestBody"]["content"]
-    [fact] = content["application/json"]["examples"]["A missing fact"]["value"]["triples"]
-    assert "\t".join(fact.values()) in (GRAPH / "held_out" / "triples.tsv").read_text().splitlines()
+    [(title, example)] = content["application/json"]["examples"].items()
+    [fact] = example["value"]["triples"]
+    is_known = "\t".join(fact.values()) in (GRAPH / "triples.tsv").read_text("utf-8").splitlines()
+    assert title == ("A known fact" if is_known else "A missing fact")
 
 
 def test_a_graph_with_nothing_to_predict_shows_a_known_fact(train_quickly, tmp_path):
