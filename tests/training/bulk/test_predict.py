@@ -49,7 +49,7 @@ def test_each_kind_of_query_gets_the_predictors_answer(run, predictor, fact, mon
 
 def test_a_bad_query_gets_its_own_error_row(run, fact):
     good = {"head": fact[0], "relation": fact[1]}
-    bad = [good | {"head": "nobody"}, good | {"head": 7}, good | {"top_k": 1}, good | {"h": "x"}, "{", "[1]", {}]
+    bad = [good | {"head": "nobody"}, good | {"head": [7]}, good | {"top_k": 1}, good | {"h": "x"}, "{", "[1]", {}]
     outcome, out = run([good, *bad, good])
     codes = [record.get("error", {}).get("code") for record in records(out)]
     assert codes == [None, "unknown_entity", *["invalid_request"] * 6, None]
