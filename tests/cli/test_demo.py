@@ -1,10 +1,12 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 
 import httpx
+from demo_model import shared_folder
 from servers import Server, free_port, wait_for
 
 from mckgc.cli import demo
@@ -12,7 +14,9 @@ from mckgc.cli.main import main
 from mckgc.service import server
 
 
-def test_the_demo_trains_offline_and_its_curl_predicts_a_fact_never_seen(tmp_path, monkeypatch, capsys):
+def test_the_demo_trains_offline_and_its_curl_predicts_a_fact_never_seen(
+    tmp_path, tmp_path_factory, monkeypatch, capsys
+):
     monkeypatch.setenv("MCKGC_CACHE_DIR", str(tmp_path / "cache"))
     log_file, output = tmp_path / "log", tmp_path / "output"
     command = [sys.executable, "-m", "mckgc.cli", "demo", "--port", str(free_port())]
@@ -33,6 +37,9 @@ def test_the_demo_trains_offline_and_its_curl_predicts_a_fact_never_seen(tmp_pat
         finally:
             process.terminate()
     assert process.returncode == 0
+    # The tests that come later are saved a training.
+    if not shared_folder(tmp_path_factory).exists():
+        shutil.copytree(tmp_path / "cache" / "demo", shared_folder(tmp_path_factory))
 
     fact = "\t".join([body["head"], body["relation"], best["id"]])
     assert fact in (demo.GRAPH / "held_out" / "triples.tsv").read_text("utf-8").splitlines()
