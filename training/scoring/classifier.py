@@ -128,7 +128,8 @@ def fit_classifier(sources: Sequence[Source], rerank: bool, seed: int) -> Classi
     draw = torch.where(held_out, 0.25 / true, 0.75 / max(len(held_out) - true, 1))
     loss_weights = (weights / draw / BATCH / weights[held_out].mean()).float()
     for batch in torch.multinomial(draw, STEPS * BATCH, True, generator=generator).split(BATCH):
-        hidden = inputs[batch] @ weight + shared + by_relation[relations[batch]]
+        # Plain indexing would sum its gradient in an order that changes from run to run.
+        hidden = inputs[batch] @ weight + shared + by_relation.index_select(0, relations[batch])
         hidden = hidden + (numbers[batch, None] > 0) * by_source
         odds = held[batch] + assumed[batch] * log_lacking.exp()
         log_prior = conditional[batch] + gap[batch].clamp_max(WIDEST_LOG_GAP) + odds.log()

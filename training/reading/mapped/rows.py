@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import batched, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import fastexcel
 import polars as pl
 
 from mckgc.model.errors import DataError
@@ -29,6 +28,9 @@ from mckgc.training.reading.mapped.databases import DATABASES, read_database, ta
 from mckgc.training.reading.mapped.layout import choose_dialect, find_opening
 from mckgc.training.reading.mapped.mapping import Source
 from mckgc.training.reading.records import json_records
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TEXT_TABLES = (*DELIMITED, ".sif", ".tab", ".psv", ".edges", ".edgelist")
@@ -141,7 +143,10 @@ def _flat(record: Any, prefix: str = "") -> dict[str, str | None]:
 
 
 @contextmanager
-def _workbook(path: Path) -> Iterator[fastexcel.ExcelReader]:
+def _workbook(path: Path) -> Iterator["ExcelReader"]:
+    # Imported here, so that training on other files works where it is not installed.
+    import fastexcel
+
     try:
         yield fastexcel.read_excel(path)
     except fastexcel.FastExcelError as error:
