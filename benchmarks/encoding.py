@@ -11,7 +11,8 @@ from pathlib import Path
 
 import torch
 
-from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef, ModalityName
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.training.encoding.encode import encode_modality
 from mckgc.training.reading import read_graph
 

@@ -11,7 +11,8 @@ import torch
 
 from mckgc.model.bundle.files import write_bundle
 from mckgc.model.bundle.manifest import destination
-from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
+from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import DataError
 from mckgc.model.system.hardware import cache_few_kernels, choose_device, repeatable
 from mckgc.training.checks import check_graph

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from mckgc.model.bundle.contents import INDUCTIVE, TrainedModel
 from mckgc.model.bundle.manifest import MANIFEST, REPORT, SUMMARY, Manifest, checksum, destination, read_manifest
 from mckgc.model.bundle.migrations import RENAMED_ARRAYS, UNNAMED_COLUMNS
-from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
+from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import BundleError
 from mckgc.model.evidence.arrays import Mined, RelationProfile, UnitCodes
 from mckgc.model.evidence.features.gather import COLUMNS

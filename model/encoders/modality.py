@@ -6,22 +6,14 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+
+from mckgc.model.encoders.reference import EncoderRef
 
 ModalityName = Literal["text", "image"]
 MODALITIES: tuple[ModalityName, ModalityName] = ("text", "image")
 
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
-
-
-class EncoderRef(BaseModel):
-    """A pretrained model, pinned so that a new entity is encoded as the trained ones were."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    name: str
-    revision: str | None = None
 
 
 @dataclass(frozen=True)

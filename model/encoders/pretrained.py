@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch.nn import functional
 
-from mckgc.model.encoders.modality import EncoderRef
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.encoders.vgg import load_vgg16
 from mckgc.model.errors import SettingsError
 from mckgc.model.system.hardware import fast_dtype

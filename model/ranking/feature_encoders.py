@@ -11,8 +11,9 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
+from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, is_on_disk
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import EncoderUnavailableError, SettingsError
 from mckgc.model.index.choice import exact_index
 from mckgc.model.index.quantization import Codes, quantise

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from servers import running_server, wait_for
 
 from mckgc.model.bundle.files import read_bundle, write_bundle
-from mckgc.model.encoders.modality import EncoderRef
+from mckgc.model.encoders.reference import EncoderRef
 
 QUERY = {"head": {"label": "leopard"}, "relation": "kind"}
 

@@ -9,7 +9,8 @@ from contextlib import closing, contextmanager, suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from mckgc.model.encoders.modality import EncoderRef, ModalityName
+from mckgc.model.encoders.modality import ModalityName
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.system.cache_folder import cache_folder
 from mckgc.model.system.version import code_hash
 

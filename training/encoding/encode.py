@@ -14,8 +14,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from mckgc.model.encoders.images import open_image
-from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
+from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, entity_text, pin
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import MckgcError
 from mckgc.training.data.graph import Graph
 from mckgc.training.encoding.cache import FeatureCache, content_key

@@ -13,7 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from mckgc.model.encoders.modality import EncoderRef, Modality
+from mckgc.model.encoders.modality import Modality
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import DataError
 from mckgc.training.reading.columns import ENTITIES
 from mckgc.training.reading.files import binary_source, format_of, naming_failures, some

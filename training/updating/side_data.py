@@ -8,7 +8,8 @@ import polars as pl
 import torch
 
 from mckgc.model.bundle.contents import TrainedModel
-from mckgc.model.encoders.modality import EncoderRef, Modality, ModalityName
+from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import DataError
 from mckgc.model.evidence.links import SIMILAR, Link
 from mckgc.training.data.graph import Graph

@@ -8,8 +8,9 @@ from PIL import Image, ImageDraw
 from safetensors.torch import save_file
 from torch.nn import functional
 
-from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER
 from mckgc.model.encoders.pretrained import MAX_TOKENS, ImageEncoder, TextEncoder, entity_text, pin
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import SettingsError
 
 CPU = torch.device("cpu")

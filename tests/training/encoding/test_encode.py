@@ -6,8 +6,9 @@ import torch
 from graph_files import write
 from PIL import Image
 
-from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, EncoderRef
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER
 from mckgc.model.encoders.pretrained import TextEncoder
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.training.encoding import encode as encoding
 from mckgc.training.encoding.cache import FeatureCache, content_key
 from mckgc.training.reading import read_graph

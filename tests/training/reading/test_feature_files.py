@@ -7,7 +7,7 @@ import torch
 from graph_files import write
 from safetensors.numpy import save_file
 
-from mckgc.model.encoders.modality import EncoderRef
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import DataError
 from mckgc.training.reading import read_graph
 

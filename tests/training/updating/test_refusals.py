@@ -11,7 +11,7 @@ from graphs import write_rows
 
 from mckgc.model.bundle.files import read_bundle, write_bundle
 from mckgc.model.bundle.manifest import read_manifest
-from mckgc.model.encoders.modality import EncoderRef
+from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import BundleError, DataError
 from mckgc.training import update
 
