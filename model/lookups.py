@@ -2,11 +2,12 @@
 
 import base64
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from mckgc.model.encoders.attribute_values import shown_attributes
 from mckgc.model.graph.namesakes import Namesakes
 from mckgc.model.graph.vocabulary import Vocabulary
 from mckgc.model.index.search import Search
@@ -16,10 +17,17 @@ from mckgc.model.schema.requests import EntityRequest, GatesRequest, NeighborsRe
 Json = dict[str, Any]
 
 
+class Similar(NamedTuple):
+    """A request for an entity's nearest by embedding."""
+
+    row: int
+    search: Search
+
+
 class Lookups:
     def __init__(self, ranker: Ranker, vocabulary: Vocabulary) -> None:
         self._ranker, self._vocabulary = ranker, vocabulary
-        self._columns = {name: vocabulary.entities.table[name] for name in ("types", "text", "thumbnail")}
+        self._columns = {name: vocabulary.entities.table[name] for name in ("types", "text", "attributes", "thumbnail")}
         self._inverse_lengths = np.reciprocal(np.maximum(ranker.codes.norm, np.float32(1e-12)))
         self._relation_facts = np.bincount(ranker.model.triples[:, 1], minlength=len(vocabulary.relations.ids))
         self._namesakes = Namesakes(vocabulary.entities, ranker.arrays.edges, ranker.arrays.degree)
@@ -29,13 +37,15 @@ class Lookups:
         qualifier = self._namesakes.qualifier(row)
         return name if qualifier is None else name | {"qualifier": qualifier}
 
-    def similar(self, rows: Sequence[int], counts: Sequence[int]) -> list[Json]:
+    def similar_to(self, request: NeighborsRequest) -> Similar:
+        row = self._vocabulary.entities.row(request.id)
+        allowed = None if request.types is None else self._vocabulary.of_types(request.types)
+        return Similar(row, Search(request.k, np.array([row], np.int32), self._inverse_lengths, allowed))
+
+    def similar(self, asked: Sequence[Similar]) -> list[Json]:
         """The nearest entities by the cosine of fused embeddings, for many entities in one scan."""
+        rows, searches = [each.row for each in asked], [each.search for each in asked]
         vectors = self._ranker.embeddings[rows] * self._inverse_lengths[rows, None]
-        searches = [
-            Search(count, np.array([row], np.int32), self._inverse_lengths)
-            for row, count in zip(rows, counts, strict=True)
-        ]
         return [
             {
                 "neighbors": [
@@ -50,7 +60,11 @@ class Lookups:
         row = vocabulary.entities.row(request.id)
         first, last = edges.first_group[row : row + 2]
         start, total = int(edges.first_target[first]), int(self._ranker.arrays.degree[row])
-        positions = start + np.arange(request.offset, min(request.offset + request.k, total))
+        if request.types is None:
+            positions = start + np.arange(request.offset, min(request.offset + request.k, total))
+        else:
+            kept = np.flatnonzero(vocabulary.of_types(request.types)[edges.targets[start : start + total]])
+            positions, total = start + kept[request.offset : request.offset + request.k], len(kept)
         groups = first + edges.first_target[first:last].searchsorted(positions, "right") - 1
         neighbors = [
             self._name(target)
@@ -69,6 +83,7 @@ class Lookups:
         record = self._name(row) | {
             "types": self._columns["types"][row].to_list(),
             "text": self._columns["text"][row],
+            "attributes": shown_attributes(self._columns["attributes"][row]),
             "image": thumbnail and f"data:image/webp;base64,{base64.b64encode(thumbnail).decode()}",
             "degree": int(self._ranker.arrays.degree[row]),
         }

@@ -10,8 +10,9 @@ import orjson
 from starlette.types import Receive
 
 from mckgc.model.errors import EncoderUnavailableError, InvalidRequestError, MckgcError
+from mckgc.model.ranking.feature_encoders import encoders_needed
 from mckgc.model.schema import requests
-from mckgc.model.schema.batches import answers_asked, encoders_needed, slices
+from mckgc.model.schema.batches import answers_asked, slices
 from mckgc.service.caches.redis import RedisCache, redis_key
 from mckgc.service.errors import ClientGoneError, InternalError
 from mckgc.service.lanes import Lane

@@ -134,7 +134,7 @@ class Exchanges:
     ) -> Exchange[ResultT]:
         request = requests.validate(route.request, fields)
         if route.method == "GET":
-            return self._call(Call("GET", route.path, parameters=request.model_dump()), result)
+            return self._call(Call("GET", route.path, parameters=request.model_dump(exclude_none=True)), result)
         return self._call(Call("POST", route.path, body=_json(request)), result)
 
     def predict_tail(self, head: End, relation: str, **options: Unpack[OptionArguments]) -> Exchange[Predictions]:
@@ -147,9 +147,14 @@ class Exchanges:
         return self._ask(routes.RELATION, Predictions, head=head, tail=tail, **options)
 
     def neighbors(
-        self, id: str, k: int = 10, by: Literal["embedding", "graph"] = "embedding", offset: int = 0
+        self,
+        id: str,
+        k: int = 10,
+        by: Literal["embedding", "graph"] = "embedding",
+        offset: int = 0,
+        types: list[str] | None = None,
     ) -> Exchange[Neighbors]:
-        return self._ask(routes.NEIGHBORS, Neighbors, id=id, k=k, by=by, offset=offset)
+        return self._ask(routes.NEIGHBORS, Neighbors, id=id, k=k, by=by, offset=offset, types=types)
 
     def entity(self, id: str, embedding: bool = False) -> Exchange[Entity]:
         return self._ask(routes.ENTITY, Entity, id=id, embedding=embedding)

@@ -41,12 +41,14 @@ class Route:
             raise InvalidRequestError(describe(error)) from None
 
 
-def _parameters(query_string: bytes) -> dict[str, str]:
+def _parameters(query_string: bytes) -> dict[str, str | list[str]]:
     try:
         pairs = parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise InvalidRequestError("the URL is not percent-encoded UTF-8") from None
-    parameters: dict[str, str] = {}
+    parameters: dict[str, str | list[str]] = {}
+    if types := [value for name, value in pairs if name == "types"]:
+        parameters["types"], pairs = types, [pair for pair in pairs if pair[0] != "types"]
     for name, value in pairs:
         if name in parameters:
             raise InvalidRequestError(f"{name[:80]}: given more than once")

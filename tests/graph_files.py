@@ -3,6 +3,8 @@
 import csv
 import io
 
+from mckgc.model.encoders.attribute_values import shown_attributes
+
 
 def as_csv(rows, **dialect):
     text = io.StringIO()
@@ -19,6 +21,10 @@ def write(path, content):
 def facts_of(graph, split="train"):
     entities, relations = graph.entities["id"].to_list(), graph.relations["id"].to_list()
     return {(entities[h], relations[r], entities[t]) for h, r, t in getattr(graph, split)}
+
+
+def attributes_of(graph):
+    return {id_: shown_attributes(own) for id_, own in graph.entities["id", "attributes"].rows() if own}
 
 
 def entity(graph, entity_id):

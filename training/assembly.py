@@ -8,8 +8,9 @@ import torch
 
 from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.encoders.modality import Modality, ModalityName
-from mckgc.model.evidence.arrays import Mined
+from mckgc.model.evidence.arrays import Mined, properties_of
 from mckgc.model.evidence.rules import Rules
+from mckgc.model.evidence.type_fit import count_type_lifts
 from mckgc.model.graph.adjacency import build_adjacency
 from mckgc.model.graph.rows import Rows
 from mckgc.model.network.embedder import Embedder
@@ -18,6 +19,7 @@ from mckgc.model.scoring.calibration import RelationCalibrations, uncalibrated
 from mckgc.model.scoring.stage import Stage
 from mckgc.training.data.triple_sets import NO_FACTS
 from mckgc.training.embedding.step import Weights
+from mckgc.training.mining.comparisons import mine_comparisons
 from mckgc.training.mining.kernel_ridge import MOST_ENTITIES, kernel_ridge
 from mckgc.training.mining.links import SideEvidence
 from mckgc.training.mining.propagation import propagated
@@ -47,6 +49,9 @@ class Assembler:
         edges = build_adjacency(facts, entities)
         embeddings = Embedder(weights.network, weights.structure.to(self.device), self.modalities, facts).candidates()
         profile, ridge = profile_relations(edges, facts, relations), kernel_ridge(edges, ridge_limit)
+        properties = properties_of(self.entities, self.modalities)
+        comparisons = mine_comparisons(edges, facts, relations, properties, self.seed)
+        type_lifts = count_type_lifts(facts, properties.type)
         return TrainedModel(
             entities=self.entities,
             relations=self.relations,
@@ -56,7 +61,7 @@ class Assembler:
             network=weights.network,
             structure=weights.structure.numpy(),
             squared_gradients=weights.squared_gradients.numpy(),
-            mined=Mined(*self.side, rules, profile, propagated(edges, embeddings), ridge),
+            mined=Mined(*self.side, rules, profile, propagated(edges, embeddings), ridge, comparisons, type_lifts),
             stage=Stage(None, uncalibrated(), uncalibrated()),
             inductive=None,
             relation_calibrations=RelationCalibrations(uncalibrated(), uncalibrated(), embedding_mix()),

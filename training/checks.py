@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
+from mckgc.model.encoders.attribute_values import one_row_each, shown
 from mckgc.model.encoders.modality import ModalityName
 from mckgc.model.graph.inverses import find_inverses
 from mckgc.training.data.graph import Graph, Triples
@@ -54,6 +55,7 @@ class Coverage(BaseModel):
     type: int
     text: int
     image: int
+    attribute: int
     vectors: dict[ModalityName, int]
 
 
@@ -64,6 +66,15 @@ class RelationTypes(BaseModel):
     facts: int
     heads: dict[str, float]
     tails: dict[str, float]
+
+
+class Attribute(BaseModel):
+    """A number or a date, with its range as it was read."""
+
+    name: str
+    entities: int
+    least: int | float | str
+    greatest: int | float | str
 
 
 class CheckReport(BaseModel):
@@ -89,6 +100,8 @@ class CheckReport(BaseModel):
     """A few facts as they were read, with their labels."""
     relation_types: list[RelationTypes]
     """The largest relation comes first."""
+    attributes: list[Attribute]
+    """The commonest comes first."""
     warnings: list[str]
 
     def render(self) -> str:
@@ -108,11 +121,14 @@ class CheckReport(BaseModel):
             "With a type": covered(self.coverage.type),
             "With text": covered(self.coverage.text),
             "With an image": covered(self.coverage.image),
+            "With an attribute": covered(self.coverage.attribute),
             **{f"With {name} vectors": covered(count) for name, count in self.coverage.vectors.items()},
         }
         table = [f"{name:<20}{value}" for name, value in lines.items()]
         examples = ["", "Some facts, as read:", *(f"  {it}" for it in self.examples)] * bool(self.examples)
-        return "\n".join([*table, *examples, *_render_relations(self.relation_types)])
+        return "\n".join(
+            [*table, *examples, *_render_relations(self.relation_types), *_render_attributes(self.attributes)]
+        )
 
 
 def _render_relations(relations: list[RelationTypes]) -> list[str]:
@@ -125,6 +141,13 @@ def _render_relations(relations: list[RelationTypes]) -> list[str]:
         types = f"  {usual(it.heads)} -> {usual(it.tails)}" if it.heads or it.tails else ""
         lines.append(f"  {_shown(it.relation):<{width}} {it.facts:>10,}{types}")
     return lines + [f"  and {len(relations) - len(shown):,} more, which --json lists"] * (len(relations) > len(shown))
+
+
+def _render_attributes(attributes: list[Attribute]) -> list[str]:
+    listed, lines = attributes[:RELATIONS_SHOWN], ["", "Attributes, with their entities and range:"] * bool(attributes)
+    width = max((len(_shown(it.name)) for it in listed), default=0)
+    lines += [f"  {_shown(it.name):<{width}} {it.entities:>10,}  {it.least} to {it.greatest}" for it in listed]
+    return lines + [f"  and {len(attributes) - len(listed):,} more, which --json lists"] * (attributes != listed)
 
 
 def _shown(text: str) -> str:
@@ -181,6 +204,7 @@ def check_graph(graph: Graph) -> CheckReport:
         blank_nodes=int(graph.entities["id"].str.starts_with("_:").sum()),
         examples=_examples(graph),
         relation_types=_relation_types(graph, distinct),
+        attributes=_attributes(graph),
         warnings=[],
     )
     report.warnings = [*graph.notes, *_warnings(report, missing_images), *_lookalikes(graph), *thinness]
@@ -227,6 +251,16 @@ def _relation_types(graph: Graph, facts: pl.DataFrame) -> list[RelationTypes]:
     ]
 
 
+def _attributes(graph: Graph) -> list[Attribute]:
+    value, both = pl.col("value"), pl.struct("value", "form")
+    ranges = one_row_each(graph.entities["attributes"]).group_by("name")
+    table = ranges.agg(pl.len(), least=both.get(value.arg_min()), greatest=both.get(value.arg_max()))
+    return [
+        Attribute(name=name, entities=count, least=shown(**least), greatest=shown(**greatest))
+        for name, count, least, greatest in table.sort("len", "name", descending=[True, False]).collect().iter_rows()
+    ]
+
+
 def _without(facts: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     # Narrowed first, so that the hash table is never built over a large training split.
     return facts.join(others.join(facts, SLOTS, "semi"), SLOTS, "anti")
@@ -244,6 +278,7 @@ def _coverage(graph: Graph, missing_images: list[str]) -> Coverage:
         type=(pl.col("types").list.len() > 0).sum(),
         text=pl.col("text").count(),
         image=pl.col("images").list.eval(~pl.element().is_in(missing_images)).list.any().sum(),
+        attribute=(pl.col("attributes").list.len() > 0).sum(),
     )
     vectors = {name: int(modality.present.sum()) for name, modality in graph.vectors.items()}
     return Coverage(**counts.row(0, named=True), vectors=vectors)
@@ -261,7 +296,7 @@ def _warnings(report: CheckReport, missing_images: list[str]) -> list[str]:
         (
             unseen.entities,
             "Entities of valid or test with no training fact",
-            "Only their text or images can place them.",
+            "Only their text, images or attributes can place them.",
         ),
         (unseen.relations, "Relations of valid or test with no training fact", "They cannot be learned."),
         (

@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from mckgc.model.bundle.files import write_bundle
 from mckgc.model.bundle.manifest import destination
-from mckgc.model.encoders.modality import Modality, ModalityName
-from mckgc.model.encoders.reference import EncoderRef
+from mckgc.model.encoders.attribute_values import one_row_each
 from mckgc.model.errors import DataError
 from mckgc.model.system.hardware import cache_few_kernels, choose_device, repeatable
 from mckgc.training.checks import check_graph
@@ -20,32 +18,19 @@ from mckgc.training.data.graph import Graph, GraphSource
 from mckgc.training.data.splits import split_facts
 from mckgc.training.embedding.checkpoints import Checkpoints, Resume, fingerprint, interrupted_settings
 from mckgc.training.embedding.distributed import join_processes
-from mckgc.training.encoding.encode import encode_modality
+from mckgc.training.encoding.side_data import encode_side_data
 from mckgc.training.fits import Run
 from mckgc.training.log import Log
 from mckgc.training.reading import read_graph
 from mckgc.training.report.page import render_report
-from mckgc.training.settings import TrainSettings, load_settings
+from mckgc.training.settings import load_settings
 from mckgc.training.summary import Summary
 
 
-def _encode(graph: Graph, settings: TrainSettings, device: torch.device, log: Log) -> dict[ModalityName, Modality]:
-    encoders: dict[ModalityName, str] = {"text": settings.text_encoder, "image": settings.image_encoder}
-    modalities = {}
-    for name, encoder in encoders.items():
-        if name in settings.modalities:
-            modality, notes = encode_modality(
-                graph, name, EncoderRef(name=encoder), device=device, progress=log.progress
-            )
-            log.note(*notes)
-            if modality is not None:
-                modalities[name] = modality
-    return modalities
-
-
 def _contents(graph: Graph) -> Iterator[bytes]:
-    for table in (graph.entities.drop("images"), graph.relations):
+    for table in (graph.entities.drop("images", "attributes"), graph.relations):
         yield table.write_ndjson().encode()
+    yield one_row_each(graph.entities["attributes"]).select("row", "value").collect().to_numpy().tobytes()
     for triples in (graph.train, graph.valid, graph.test):
         yield triples.tobytes()
 
@@ -81,7 +66,7 @@ def train(
             log.say(f"Warning: {warning}")
         split = split_facts(graph, settings.seed, settings.all_facts)
         log.note(*split.notes)
-        modalities = processes.on_first(lambda: _encode(graph, settings, processes.device, log))
+        modalities = processes.on_first(lambda: encode_side_data(graph, split.fit, settings, processes.device, log))
         features = (np.ascontiguousarray(each.vectors).data for each in modalities.values())
         checkpoints = Checkpoints(out, settings, resume, log)
         processes.on_first(lambda: checkpoints.begin(fingerprint([contents.encode(), *features])))

@@ -1,19 +1,40 @@
-"""Per-entity feature vectors of one kind of side data, and the encoder that made them."""
+"""The kinds of side data, each declared once, and one kind's vectors for a graph's entities."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mckgc.model.encoders.attributes import AttributeEncoder
+from mckgc.model.encoders.entity_types import TypeEncoder
 from mckgc.model.encoders.reference import EncoderRef
-
-ModalityName = Literal["text", "image"]
-MODALITIES: tuple[ModalityName, ModalityName] = ("text", "image")
 
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
+
+ModalityName = Literal["text", "image", "attributes", "types"]
+ColumnEncoder = AttributeEncoder | TypeEncoder
+
+
+class Declaration(NamedTuple):
+    fields: tuple[str, ...]
+    """The fields of a new entity that give it."""
+    shown: float
+    """The share of held-out entities that are described by it, when the stage of new entities is fitted."""
+    column_encoder: type[ColumnEncoder] | None = None
+    """Fitted on the entities' column of the modality's name. Without one, a pretrained model encodes the modality."""
+
+
+MODALITIES: dict[ModalityName, Declaration] = {
+    "text": Declaration(("label", "text"), 0.8),
+    "image": Declaration(("image",), 0.4),
+    "attributes": Declaration(("attributes",), 0.5, AttributeEncoder),
+    "types": Declaration(("types",), 0.5, TypeEncoder),
+}
+PRETRAINED = tuple(name for name, each in MODALITIES.items() if each.column_encoder is None)
+"""Each of these has a setting for its model, may come as a file of vectors, and gives links and cosines."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +43,8 @@ class Modality:
     """(entities, width), each of unit length; zeros where `present` is false."""
     present: NDArray[np.bool_]
     encoder: EncoderRef | None
-    """None for the user's own vectors, which new text or images cannot be encoded to match."""
+    """The pretrained model. None for the user's own vectors, which new text or images cannot be encoded to match."""
+    column_encoder: ColumnEncoder | None = None
 
     @cached_property
     def mean(self) -> NDArray[np.float32]:

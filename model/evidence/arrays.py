@@ -1,11 +1,18 @@
 """The arrays that evidence is gathered from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from mckgc.model.encoders.attributes import AttributeEncoder
+from mckgc.model.encoders.entity_types import TypeEncoder
+from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.evidence.comparisons import Comparisons, no_comparisons
 from mckgc.model.evidence.rules import Rules
+from mckgc.model.evidence.type_fit import TypeLifts, no_type_lifts
 from mckgc.model.evidence.words import Lexicon, WordSets
 from mckgc.model.graph.adjacency import Adjacency
 from mckgc.model.graph.rows import Floats, Rows
@@ -37,6 +44,27 @@ def unit_codes(codes: Codes) -> UnitCodes:
     return UnitCodes(codes.code, np.divide(codes.scale, codes.norm, np.zeros_like(codes.norm), where=codes.norm > 0))
 
 
+class Properties(NamedTuple):
+    """The attributes and types that a model learns from."""
+
+    values: Floats
+    """(entities, attributes), with NaN where an entity has none."""
+    quantiles: Floats
+    type: Rows
+    """Each entity's most specific type, numbered from 1; 0 for none."""
+
+
+def properties_of(entities: pl.DataFrame, modalities: Mapping[ModalityName, Modality]) -> Properties:
+    values = quantiles = np.empty((len(entities), 0), np.float32)
+    types = np.zeros(len(entities), np.int32)
+    for name, modality in modalities.items():
+        if isinstance(modality.column_encoder, AttributeEncoder):
+            values, quantiles = modality.column_encoder.tables(entities[name])
+        elif isinstance(modality.column_encoder, TypeEncoder):
+            types = modality.column_encoder.rarest(entities[name])
+    return Properties(values, quantiles, types)
+
+
 @dataclass(frozen=True)
 class Mined:
     """What training finds in a graph, and a bundle stores."""
@@ -51,6 +79,8 @@ class Mined:
     """Each entity's embedding, blurred over its part of the graph."""
     kernel_ridge: UnitCodes
     """How much each entity's facts count toward predicting this one's."""
+    comparisons: Comparisons = field(default_factory=no_comparisons)
+    type_lifts: TypeLifts = field(default_factory=no_type_lifts)
 
 
 class EntityArrays(NamedTuple):
@@ -61,8 +91,9 @@ class EntityArrays(NamedTuple):
     degree: Rows
     """Counts facts, and no links."""
     words: WordSets
-    spaces: tuple[UnitCodes, UnitCodes, UnitCodes, UnitCodes]
-    """Fused embeddings, text features, image features and propagated embeddings."""
+    spaces: tuple[UnitCodes, ...]
+    """Fused embeddings, the features of each pretrained modality, and propagated embeddings."""
+    properties: Properties
 
 
 class GraphEvidence(NamedTuple):
@@ -75,6 +106,8 @@ class GraphEvidence(NamedTuple):
     kernel_ridge: UnitCodes
     word_weight: Floats
     degree_rarity: Floats
+    comparisons: Comparisons
+    type_lifts: TypeLifts
 
 
 class Probe(NamedTuple):

@@ -9,6 +9,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from mckgc.model.encoders.modality import PRETRAINED
 from mckgc.model.evidence.words import MIN_MENTION_WEIGHT, Lexicon, WordSets, name_words, names_within, weight_in_texts
 from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.index.quantization import best
@@ -29,7 +30,7 @@ class Link(IntEnum):
     SIMILAR_IMAGE = 3
 
 
-SIMILAR = {"text": Link.SIMILAR_TEXT, "image": Link.SIMILAR_IMAGE}
+SIMILAR = {name: Link[f"SIMILAR_{name.upper()}"] for name in PRETRAINED}
 
 
 def word_links(lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int, row: int) -> dict[Link, Rows]:

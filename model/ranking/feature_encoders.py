@@ -11,13 +11,14 @@ from weakref import WeakValueDictionary
 
 import torch
 
-from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.encoders.modality import MODALITIES, PRETRAINED, Modality, ModalityName
 from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, is_on_disk
 from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import EncoderUnavailableError, SettingsError
 from mckgc.model.index.choice import exact_index
 from mckgc.model.index.quantization import Codes, quantise
 from mckgc.model.index.search import Index
+from mckgc.model.schema.batches import new_entity_fields
 from mckgc.model.system.background import in_background
 from mckgc.model.system.cached_arrays import cached_arrays
 from mckgc.model.system.storage import Arrays, flatten, pick
@@ -30,6 +31,12 @@ RETRY_AFTER_SECONDS = 5
 _in_use: WeakValueDictionary[tuple[ModalityName, EncoderRef, torch.device], Any] = WeakValueDictionary()
 # transformers changes settings of the whole process while it loads a model.
 _one_at_a_time = threading.Lock()
+
+
+def encoders_needed(request: object) -> set[ModalityName]:
+    """The encoders that answering runs, which take far longer than a prediction."""
+    fields = new_entity_fields(request)
+    return {name for name in PRETRAINED if not fields.isdisjoint(MODALITIES[name].fields)} if fields else set()
 
 
 class Loaded(NamedTuple):

@@ -1,7 +1,6 @@
 """What a request will cost, judged before its queries are validated, and cutting a batch to size."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 from mckgc.model.schema.requests import MAX_K, BatchRequest, NewEntity, Options
 
@@ -28,20 +27,13 @@ def slices[QueryT](queries: Sequence[QueryT], most_queries: int, most_answers: i
     yield queries[start:]
 
 
-def encoders_needed(request: object) -> set[Literal["text", "image"]]:
-    """The encoders that answering runs, which take far longer than a prediction."""
+def new_entity_fields(request: object) -> set[str]:
+    """The fields that the request's new entities fill in."""
     ends: list[object]
     if isinstance(request, BatchRequest):
         queries = (query for query in request.queries if isinstance(query, dict))
         ends = [query[slot] for query in queries for slot in ("head", "h", "tail", "t") if slot in query]
     else:
         ends = [getattr(request, "head", None), getattr(request, "tail", None)]
-    needed: set[Literal["text", "image"]] = set()
-    for end in ends:
-        fields = vars(end) if isinstance(end, NewEntity) else end
-        if isinstance(fields, dict):
-            if fields.get("label") or fields.get("text"):
-                needed.add("text")
-            if fields.get("image"):
-                needed.add("image")
-    return needed
+    described = [vars(end) if isinstance(end, NewEntity) else end for end in ends if not isinstance(end, str | None)]
+    return {name for fields in described if isinstance(fields, dict) for name, value in fields.items() if value}

@@ -1,9 +1,12 @@
 """What can be asked of a model. Python callers, bulk files and HTTP all validate through these."""
 
+import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypedDict
+from contextlib import suppress
+from datetime import date
+from typing import Annotated, Any, Literal, Self, SupportsFloat, TypedDict
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from mckgc.model.errors import InvalidRequestError
 from mckgc.model.schema.messages import describe
@@ -14,6 +17,8 @@ MAX_LIST_LENGTH = 10_000
 MAX_BATCH = 1_000
 MAX_TEXT_LENGTH = 20_000
 MAX_NEW_FACTS = 200
+MAX_NEW_ATTRIBUTES = 1_000
+MAX_VALUE_LENGTH = 100
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
@@ -26,6 +31,23 @@ Count = Annotated[int, Field(ge=1, le=MAX_K)]
 _HEAD = AliasChoices("head", "h")
 _RELATION = AliasChoices("relation", "r")
 _TAIL = AliasChoices("tail", "t")
+
+
+def _attribute_value(value: object) -> str | float | None:
+    """From Python, a date or any kind of number is taken too. NaN is how a DataFrame says that there is no value."""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, SupportsFloat) and not isinstance(value, bool):
+        with suppress(OverflowError):
+            if not math.isinf(value):
+                return None if math.isnan(value) else float(value)
+        raise ValueError("give a finite number")
+    if value is None or (isinstance(value, str) and len(value) <= MAX_VALUE_LENGTH):
+        return value
+    raise ValueError('give a number, or a date such as "1999-12-31"')
+
+
+AttributeValue = Annotated[str | float | None, BeforeValidator(_attribute_value)]
 
 
 class Strict(BaseModel):
@@ -53,7 +75,7 @@ class NewFact(Strict):
 
 
 class NewEntity(Strict):
-    """An entity the graph lacks, described by any mix of text, a picture and facts."""
+    """An entity the graph lacks, described by any mix of text, a picture, facts, attributes and types."""
 
     model_config = ConfigDict(json_schema_extra={"minProperties": 1})
 
@@ -61,11 +83,15 @@ class NewEntity(Strict):
     text: str | None = Field(None, max_length=MAX_TEXT_LENGTH, description="A description of it.")
     image: str | None = Field(None, description="The bytes of an image file, in base64.")
     facts: list[NewFact] = Field([], max_length=MAX_NEW_FACTS, description="Its links to known entities.")
+    attributes: dict[Id, AttributeValue] = Field(
+        {}, max_length=MAX_NEW_ATTRIBUTES, description="Numbers, and dates in ISO 8601, by their names in the graph."
+    )
+    types: Ids = Field([], description="Its types, among those of the graph.")
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not (self.label or self.text or self.image or self.facts):
-            raise ValueError("describe the new entity by a label, text, an image or facts")
+        if not (self.label or self.text or self.image or self.facts or self.attributes or self.types):
+            raise ValueError("describe the new entity by a label, text, an image, facts, attributes or types")
         return self
 
 
@@ -141,6 +167,7 @@ def triple_fields(triple: object) -> object:
 class ScoreRequest(Strict):
     triples: list[Triple] = Field(max_length=MAX_BATCH)
     rerank: bool = Field(True, description="False gives the embedding score alone.")
+    explain: bool = Field(False, description="Add the graph's supporting facts to each triple.")
     assume_missing: AssumeMissing = False
 
 
@@ -155,6 +182,7 @@ class NeighborsRequest(Lookup):
     k: Count = Field(10, description="How many neighbours to return.")
     by: Literal["embedding", "graph"] = Field("embedding", description="Similar entities, or linked ones.")
     offset: int = Field(0, ge=0, lt=2**31, description="Rows to skip, with `by=graph`.")
+    types: Ids | None = Field(None, min_length=1, description="Only entities of these types. Repeat it for several.")
 
 
 class EntityRequest(Lookup):

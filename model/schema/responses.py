@@ -100,6 +100,7 @@ class Score(BaseModel):
     score: float
     probability: Probability
     known: bool
+    evidence: list[Evidence] | None = Field(None, description="Present with `explain`.")
 
 
 class Scores(BaseModel):
@@ -138,6 +139,7 @@ class EntityName(BaseModel):
 class Entity(EntityName):
     model: str
     text: str | None
+    attributes: dict[str, int | float | str] = Field({}, description="Its numbers, and its dates in ISO 8601.")
     image: str | None = Field(description="A thumbnail, as a `data:` URL.")
     degree: int = Field(description="Its facts as head plus its facts as tail.")
     embedding: list[float] | None = None
@@ -175,8 +177,9 @@ class Info(BaseModel):
     facts: int
     dimension: int = Field(description="Floats in a fused embedding.")
     modalities: list[str]
-    encoders: dict[str, str] = Field(description="The modalities that a new entity can be described by.")
+    encoders: dict[str, str] = Field(description="The models that encode a new entity's text and picture.")
     types: list[str]
+    attributes: list[str] = Field([], description="The numbers and dates that the model learned from, commonest first.")
     reranker: bool
     missing_share: float = Field(description="Probabilities take the graph to lack this share of the true facts.")
     device: str

@@ -31,6 +31,8 @@ CALLS = [
     ("score", ([("person1", "knows", "person2")],), {"rerank": False}),
     ("neighbors", ("city1",), {"k": 4}),
     ("neighbors", ("city1",), {"by": "graph", "offset": 2}),
+    ("neighbors", ("city1",), {"by": "graph", "types": ["firm", "country"]}),
+    ("predict_tail", ({"types": ["city"], "attributes": {}}, "in_country"), {}),
     ("entity", ("city1",), {"embedding": True}),
     ("entities", ("city",), {"k": 3}),
     ("relations", (), {}),

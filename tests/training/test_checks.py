@@ -81,7 +81,14 @@ def test_coverage_counts_entities_and_a_missing_image_is_named(tmp_path):
     write(tmp_path / "entities.tsv", "id\tlabel\ttype\ttext\timage\n" + rows)
     np.savez(tmp_path / "text_features", ids=["a", "b"], vectors=np.eye(2))
     report = check(tmp_path, triples=[("a", "r", "b")])
-    assert report.coverage.model_dump() == {"label": 2, "type": 1, "text": 1, "image": 1, "vectors": {"text": 2}}
+    assert report.coverage.model_dump() == {
+        "label": 2,
+        "type": 1,
+        "text": 1,
+        "image": 1,
+        "attribute": 0,
+        "vectors": {"text": 2},
+    }
     assert (report.missing_images, report.isolated_entities) == (1, 1)
     assert "gone.png" in report.render()
 

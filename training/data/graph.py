@@ -23,7 +23,7 @@ class Graph:
     """Both tables are sorted by id and cover every file, so row numbers do not depend on file order."""
 
     entities: pl.DataFrame
-    """id, label (or null), types, text (or null), images (absolute paths inside the graph's folder)."""
+    """id, label (or null), types, text (or null), images (absolute paths inside the graph's folder), attributes."""
     relations: pl.DataFrame
     """id, label (or null)."""
     train: Triples

@@ -7,14 +7,14 @@ from typing import Literal
 
 import polars as pl
 
-from mckgc.training.reading.columns import NEO4J_FIELD, NO, YES
+from mckgc.training.reading.attributes import parse_written
+from mckgc.training.reading.columns import GAPS, NEO4J_FIELD, NO, YES
 from mckgc.training.reading.mapped.cells import split_cells
 from mckgc.training.reading.mapped.mapping import BRACKETED
 from mckgc.training.reading.mapped.rows import ITEMS
 
 Kind = Literal["empty", "whole", "number", "date", "flag", "image", "address", "nested", "prose", "word"]
 
-GAPS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "-", "?")
 FEW_ROWS = 10
 """So few rows cannot show whether a column's values repeat."""
 _JUDGED = 2_000
@@ -124,6 +124,13 @@ class Profile:
     @property
     def is_measure(self) -> bool:
         return self.kind in ("whole", "number", "date")
+
+    @property
+    def is_attribute(self) -> bool:
+        """Whether most values can be read as numbers or dates. A list of numbers is a measure, and cannot."""
+        if not self.is_measure or self.is_named_as_key:
+            return False
+        return parse_written(self._judged)[0]["value"].count() > len(self._judged) / 2
 
     @cached_property
     def distinct(self) -> pl.Series:

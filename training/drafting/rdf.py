@@ -10,7 +10,7 @@ from pyoxigraph import Literal
 from mckgc.training.drafting.samples import SAMPLE_ROWS, split_of
 from mckgc.training.reading.files import RDF, format_of, naming_failures, open_text
 from mckgc.training.reading.mapped.mapping import Rdf
-from mckgc.training.reading.rdf import LABELS, TEXTS, iri_of, statements
+from mckgc.training.reading.rdf import LABELS, TEXTS, iri_of, is_number_or_date, statements
 
 _LABEL = re.compile(r"(?i)(?<!file)(?<!user)(?<!host)name|label|title")
 _LESSER = re.compile(r"(?i)alt|variant|hidden|first|last|given|family|nick|sur|short")
@@ -33,7 +33,7 @@ def draft_rdf(folder: Path, paths: list[Path]) -> tuple[Rdf, list[str]]:
     languages: Counter[str] = Counter()
     for name in names:
         for _, predicate, value, _ in islice(statements(folder / name, name), 5 * SAMPLE_ROWS):
-            if isinstance(value, Literal):
+            if isinstance(value, Literal) and not is_number_or_date(value):
                 literals[iri_of(predicate)] += 1
                 languages[(value.language or "").partition("-")[0].lower()] += 1
     del languages[""]

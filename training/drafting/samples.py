@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mckgc.model.encoders.modality import MODALITIES
+from mckgc.model.encoders.modality import PRETRAINED
 from mckgc.model.errors import DataError
 from mckgc.training.drafting.profiles import Profile, snake
 from mckgc.training.reading.builder import Split
@@ -18,7 +18,7 @@ from mckgc.training.reading.mapped.cells import clean
 from mckgc.training.reading.mapped.databases import DATABASES, ForeignKey, declared_keys, table_names
 from mckgc.training.reading.mapped.mapping import Column, Source
 from mckgc.training.reading.mapped.rows import FORMATS, TEXT_TABLES, WORKBOOKS, read_rows, sheet_names
-from mckgc.training.reading.sources import SPLIT_NAMES, names_relations
+from mckgc.training.reading.sources import SPLIT_NAMES, holds_attributes, names_relations
 
 SAMPLE_ROWS = 20_000
 _SPLITS = {name: split for split, names in SPLIT_NAMES.items() for name in names}
@@ -71,7 +71,7 @@ def data_files(folder: Path) -> Iterator[Path]:
                 continue
             if path.is_dir():
                 yield from () if path.is_symlink() else data_files(path)
-            elif format_of(path) in (*FORMATS, *RDF) and stem not in (f"{it}_features" for it in MODALITIES):
+            elif format_of(path) in (*FORMATS, *RDF) and stem not in (f"{it}_features" for it in PRETRAINED):
                 yield path
 
 
@@ -81,7 +81,7 @@ def read_samples(folder: Path, paths: list[Path], passed_over: list[str]) -> lis
     for path in paths:
         file = path.relative_to(folder).as_posix()
         try:
-            if path in headers or (path.parent == folder and names_relations(path)):
+            if path in headers or (path.parent == folder and (names_relations(path) or holds_attributes(path))):
                 continue
             for name in _names_within(path):
                 if (sample := _read(path, Source(file=file, name=name), _header_for(path, headers))).columns:

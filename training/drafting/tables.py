@@ -72,7 +72,7 @@ def _table(sample: Sample, used: list[Profile], **keys: Any) -> Table:
     filters = {*keys.get("skip", ()), *keys.get("keep", ())}
     unused = [it for it in sample.columns if it not in used and it.name not in filters]
     unused = [it for it in unused if not (it.is_unnamed and sample.has_names)]
-    measures = [it for it in unused if it.is_measure and not it.is_named_as_key]
+    measures = [it for it in unused if "id" in keys and it.is_attribute]
     return Table(
         **sample.source.model_dump(),
         **keys,

@@ -22,7 +22,7 @@ _EXPLAINED = {
     "keep": "Only rows with one of these values are read.",
     "missing": "These values count as empty.",
     "part": "train, valid or test.",
-    "numbers_and_dates": "Left out: numbers and dates are not learned from.",
+    "numbers_and_dates": "The entity's attributes, which are learned from.",
     "left_out": "Not used.",
     "languages": "In order of preference.",
 }

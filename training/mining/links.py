@@ -69,6 +69,8 @@ def side_evidence(
 ) -> SideEvidence:
     side = word_evidence(entities, relations, use_words)
     similar = [
-        similar_links(each, each.present, relations + SIMILAR[name], device) for name, each in modalities.items()
+        similar_links(each, each.present, relations + SIMILAR[name], device)
+        for name, each in modalities.items()
+        if name in SIMILAR
     ]
     return side._replace(links=np.concatenate([side.links, *similar]))

@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mckgc.model.encoders.attribute_values import VALUE_SCHEMA, as_lists
 from mckgc.training.data.graph import Graph, Triples
 from mckgc.training.reading.columns import TRIPLES
 from mckgc.training.reading.descriptions import ENTITY_SCHEMA, RELATION_SCHEMA
+from mckgc.training.reading.files import some
 
 Split = Literal["train", "valid", "test"]
 
@@ -26,6 +28,13 @@ class GraphBuilder:
         self._facts: dict[Split, list[pl.DataFrame]] = {
             split: [self._schema.to_frame()] for split in ("train", "valid", "test")
         }
+        self._value_schema = pl.Schema({"id": entity, **VALUE_SCHEMA})
+        self._attributes: dict[str, list[pl.DataFrame]] = {}
+
+    def add_attributes(self, attributes: Iterable[tuple[str, pl.DataFrame]]) -> None:
+        """Each is a name, with the `id`, `value` and `form` of some entities."""
+        for name, values in attributes:
+            self._attributes.setdefault(name, []).append(values.select(*self._value_schema).cast(self._value_schema))
 
     def add_facts(self, split: Split, chunks: Iterable[pl.DataFrame]) -> None:
         self._facts[split] += [chunk.select(TRIPLES.ids).cast(self._schema) for chunk in chunks]
@@ -36,10 +45,27 @@ class GraphBuilder:
         ends = pl.concat([facts["head"], facts["tail"]]).unique().cast(pl.String)
         return set(ends.filter(ends.is_in(list(entity_ids))))
 
+    def _attribute_lists(self, entity_rows: NDArray[np.int32], entities: int) -> pl.Series:
+        """Of several values of one attribute, an entity keeps the middle one, whatever their order in the files."""
+        tables, several = [pl.DataFrame(schema={"row": pl.Int32, **VALUE_SCHEMA, "name": pl.String})], []
+        for name, parts in sorted(self._attributes.items()):
+            values = pl.concat(parts)
+            values = values.select(pl.Series("row", entity_rows[values["id"].to_physical().to_numpy()]), *VALUE_SCHEMA)
+            if values["row"].n_unique() < len(values):
+                distinct = values.unique().sort(pl.all())
+                values = distinct.filter((pl.int_range(pl.len()) == (pl.len() - 1) // 2).over("row"))
+                several += [name] * (len(values) < len(distinct))
+            tables.append(values.with_columns(name=pl.lit(name)))
+        if several:
+            self.notes.append(f"Some entities have several values of {some(several)}. Each keeps its middle one.")
+        return as_lists(pl.concat(tables), entities)
+
     def build(self) -> Graph:
         splits = [pl.concat(chunks) for chunks in self._facts.values()]
         facts = pl.concat(splits)
-        entities, entity_rows = _number(pl.concat([facts["head"], facts["tail"]]), self.entity_tables)
+        valued = [part["id"].unique() for parts in self._attributes.values() for part in parts]
+        entities, entity_rows = _number(pl.concat([facts["head"], facts["tail"], *valued]), self.entity_tables)
+        entities = entities.with_columns(self._attribute_lists(entity_rows, len(entities)))
         relations, relation_rows = _number(facts["relation"], self.relation_tables)
         train, valid, test = (_distinct_rows(split, entity_rows, relation_rows) for split in splits)
         return Graph(

@@ -9,6 +9,8 @@ from mckgc.training.reading.files import TRY_INIT, some
 
 SEVERAL = "|"
 """Parts the types or the images of one entity within a cell."""
+GAPS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "-", "?")
+"""How exports mark a missing value."""
 
 
 @dataclass(frozen=True)
@@ -144,5 +146,13 @@ ENTITIES = Layout(
         "image": _names("image images imagepath"),
     },
     ids=("id",),
+)
+ATTRIBUTES = Layout(
+    {
+        "id": _names("id entity entityid subject"),
+        "attribute": _names("attribute attributename name key property predicate variable"),
+        "value": _names("value literal"),
+    },
+    ids=("id", "attribute"),
 )
 RELATIONS = Layout({"id": _names("id relation relationid"), "label": _LABEL}, ids=("id",))

@@ -1,4 +1,4 @@
-"""RDF in any syntax. Links between resources are facts; labels, descriptions and types describe them."""
+"""RDF in any syntax. Links between resources are facts; labels, text, types, numbers and dates describe them."""
 
 import gzip
 import hashlib
@@ -13,6 +13,7 @@ from urllib.parse import quote
 import polars as pl
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, RdfFormat, parse
 
+from mckgc.model.encoders.attribute_values import parse_values
 from mckgc.model.errors import DataError
 from mckgc.training.reading.builder import GraphBuilder
 from mckgc.training.reading.columns import TRIPLES
@@ -25,6 +26,33 @@ _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 _SKOS = "http://www.w3.org/2004/02/skos/core#"
 _TYPE = f"{_RDF}type"
+_XSD = "http://www.w3.org/2001/XMLSchema#"
+_NUMBERS_AND_DATES = {
+    _XSD + name
+    for name in [
+        "decimal",
+        "double",
+        "float",
+        "integer",
+        "long",
+        "int",
+        "short",
+        "byte",
+        "nonNegativeInteger",
+        "positiveInteger",
+        "negativeInteger",
+        "nonPositiveInteger",
+        "unsignedLong",
+        "unsignedInt",
+        "unsignedShort",
+        "unsignedByte",
+        "date",
+        "dateTime",
+        "dateTimeStamp",
+        "gYear",
+        "gYearMonth",
+    ]
+}
 LABELS = (
     f"{_RDFS}label",
     f"{_SKOS}prefLabel",
@@ -62,6 +90,10 @@ def statements(path: Path, name: str) -> Iterator[Quad]:
 
 def iri_of(node: NamedNode) -> str:
     return node.value.removeprefix(_BASE)
+
+
+def is_number_or_date(literal: Literal) -> bool:
+    return literal.datatype.value in _NUMBERS_AND_DATES
 
 
 def _node_ids(path: Path) -> Callable[[NamedNode | BlankNode], str]:
@@ -107,6 +139,7 @@ class RdfReader:
         self._best: dict[str, dict[str, tuple[int, int, str]]] = {"label": {}, "text": {}}
         self._types: dict[str, set[str]] = {}
         self._relations: set[str] = set()
+        self._values: dict[str, list[tuple[str, str]]] = {}
         self._left_out: Counter[str] = Counter()
         self.predicates: set[str] = set()
 
@@ -131,6 +164,8 @@ class RdfReader:
                 continue
             if isinstance(value, Literal) and predicate in self._fields:
                 self._describe(head, predicate, value)
+            elif isinstance(value, Literal) and is_number_or_date(value):
+                self._values.setdefault(predicate, []).append((head, value.value.strip()))
             elif not isinstance(value, NamedNode | BlankNode):
                 self._left_out[predicate] += 1
             elif predicate == _TYPE:
@@ -146,19 +181,31 @@ class RdfReader:
             choice = (ranks.get(tag, ranks.get(tag.partition("-")[0], len(ranks))), rank, text)
             self._best[field][subject] = min(choice, self._best[field].get(subject, choice))
 
+    def _attributes(self, without: Collection[str], notes: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+        """A literal's datatype fixes how it is written, so no local convention is tried."""
+        malformed = []
+        for predicate, pairs in self._values.items():
+            rows = pl.DataFrame(pairs, {"id": pl.String, "text": pl.String}, orient="row")
+            values = parse_values(rows["text"]).with_columns(rows["id"])
+            malformed += rows["text"].filter(values["value"].is_null()).str.head(40).to_list()
+            yield predicate, values.drop_nulls().filter(~pl.col("id").is_in(list(without)))
+        if malformed:
+            notes.append(f"Left out RDF numbers and dates that are not written as their type says: {some(malformed)}.")
+
     def add_descriptions(self, builder: GraphBuilder) -> None:
         """Call once every file's facts have been read."""
         labels, texts = ({key: best[2] for key, best in self._best[it].items()} for it in ("label", "text"))
         classes = set().union(*self._types.values())
         # A class or a property that is only described is vocabulary. One that a fact links is an entity too.
-        vocabulary = classes | self._relations | self._left_out.keys()
+        vocabulary = classes | self._relations | self._left_out.keys() | self._values.keys()
         ids = list(labels.keys() | texts.keys() | self._types.keys())
         entities = pl.DataFrame(
             [(it, labels.get(it), sorted(self._types.get(it, ())), texts.get(it)) for it in ids],
             {"id": pl.String, "label": pl.String, "types": pl.List(pl.String), "text": pl.String},
             orient="row",
         )
-        unlinked = vocabulary.intersection(ids) - builder.linked(vocabulary)
+        unlinked = vocabulary - builder.linked(vocabulary)
+        builder.add_attributes(self._attributes(unlinked, builder.notes))
         builder.entity_tables.append(entities.filter(~pl.col("id").is_in(list(unlinked))))
         builder.relation_tables.append(entities.filter(pl.col("id").is_in(list(self._relations))).select("id", "label"))
         if self._left_out:

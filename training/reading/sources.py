@@ -8,12 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from mckgc.model.encoders.modality import MODALITIES, ModalityName
+from mckgc.model.encoders.modality import PRETRAINED, ModalityName
 from mckgc.model.errors import DataError
 from mckgc.model.schema.requests import MAX_ID_LENGTH
 from mckgc.training.data.graph import Graph, GraphSource
+from mckgc.training.reading.attributes import read_attributes
 from mckgc.training.reading.builder import GraphBuilder, Split
-from mckgc.training.reading.columns import ENTITIES, FACTS, RELATIONS, TRIPLES, Layout
+from mckgc.training.reading.columns import ATTRIBUTES, ENTITIES, FACTS, RELATIONS, TRIPLES, Layout
 from mckgc.training.reading.descriptions import read_entities, read_relations
 from mckgc.training.reading.dialect import read_opening
 from mckgc.training.reading.doubts import true_facts
@@ -89,6 +90,9 @@ def read_described(folder: Path, mapping: Mapping, limit: int | None = None) -> 
     relations = _find_descriptions(folder, "relations", RELATIONS)
     if relations and relations.name not in mapping.files and names_relations(relations):
         builder.relation_tables.append(read_relations(relations, builder.notes))
+    attributes = find(folder, ["attributes"], TABLES)
+    if attributes and attributes.name not in mapping.files and holds_attributes(attributes):
+        builder.add_attributes(read_attributes(attributes, builder.notes))
     add_mapped(builder, folder, mapping, limit)
     graph, entity_map = builder.build(), find(folder, ["entity2id"], [".txt"])
     vector_files = _find_vectors(folder) if limit is None else {}
@@ -100,7 +104,7 @@ def read_described(folder: Path, mapping: Mapping, limit: int | None = None) -> 
 def _unmapped(folder: Path, mapping: Mapping) -> list[str]:
     def is_read(path: Path) -> bool:
         is_side_file = re.fullmatch(r"relations|(text|image)_features|entity2id|.*[-_.]headers?", stem_of(path))
-        return bool(is_side_file) or not mapping.files.isdisjoint((path.name, "."))
+        return bool(is_side_file) or holds_attributes(path) or not mapping.files.isdisjoint((path.name, "."))
 
     unread = [it.name for it in sorted(folder.iterdir()) if _looks_like_data(it) and not is_read(it)]
     return [f"{folder}: {MAPPING_FILE} does not name these files: {some(unread)}."] * bool(unread)
@@ -108,14 +112,23 @@ def _unmapped(folder: Path, mapping: Mapping) -> list[str]:
 
 def names_relations(path: Path) -> bool:
     """Whether this is the table of relations' labels. A file of that name may also hold facts."""
-    if stem_of(path) != "relations" or format_of(path) not in TABLES:
-        return False
-    names = next(read_rows(path, Source(file=path.name), [], 100), pl.LazyFrame()).collect_schema().names()
+    names = _header_if_named("relations", path)
     return {"id", "label"} <= set(map(RELATIONS.column_of, names)) and not FACTS.is_header(names)
 
 
+def holds_attributes(path: Path) -> bool:
+    """Whether this is the table of ids, attributes and values. A file of that name may be any table."""
+    return ATTRIBUTES.names.keys() <= set(map(ATTRIBUTES.column_of, _header_if_named("attributes", path)))
+
+
+def _header_if_named(stem: str, path: Path) -> list[str]:
+    if stem_of(path) != stem or format_of(path) not in TABLES:
+        return []
+    return next(read_rows(path, Source(file=path.name), [], 100), pl.LazyFrame()).collect_schema().names()
+
+
 def _find_vectors(folder: Path) -> dict[ModalityName, Path]:
-    return {name: path for name in MODALITIES if (path := find(folder, [f"{name}_features"], VECTOR_FORMATS))}
+    return {name: path for name in PRETRAINED if (path := find(folder, [f"{name}_features"], VECTOR_FORMATS))}
 
 
 def _with_vectors(
@@ -155,8 +168,12 @@ def _read_file(path: Path) -> Graph:
             f"{path}: a triple file ends in one of {', '.join(_FACT_FORMATS)}, with or without .gz. {TRY_INIT}"
         )
     builder = GraphBuilder()
-    if stem_of(path) in ("triples", "train") and (entities := find(path.parent, ["entities"], TABLES)):
-        builder.notes.append(f"{entities} is not used. Give the folder in place of {path.name} to use it.")
+    if holds_attributes(path):
+        builder.add_attributes(read_attributes(path, builder.notes))
+        return builder.build()
+    for stem in ("entities", "attributes") if stem_of(path) in ("triples", "train") else ():
+        if beside := find(path.parent, [stem], TABLES):
+            builder.notes.append(f"{beside} is not used. Give the folder in place of {path.name} to use it.")
     _add_fact_files(builder, {"train": path})
     return builder.build()
 
@@ -165,6 +182,7 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     builder = GraphBuilder()
     entities = _find_descriptions(folder, "entities", ENTITIES)
     relations = _find_descriptions(folder, "relations", RELATIONS)
+    attributes = _find_descriptions(folder, "attributes", ATTRIBUTES)
     files = _find_splits(folder, "", _FACT_FORMATS)
     numbered = _find_splits(folder, "2id", [".txt"])
     entity_map, relation_map = find(folder, ["entity2id"], [".txt"]), find(folder, ["relation2id"], [".txt"])
@@ -184,6 +202,8 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
         builder.entity_tables.append(read_entities(entities, builder.notes))
     if relations:
         builder.relation_tables.append(read_relations(relations, builder.notes))
+    if attributes:
+        builder.add_attributes(read_attributes(attributes, builder.notes))
     needs_numbers = not files or vector_files
     entity_numbers = read_id_map(entity_map) if entity_map and needs_numbers else None
     # Some benchmarks are published in both layouts at once, and the files with ids need no maps.
@@ -201,7 +221,8 @@ def _read_folder(folder: Path, allow_no_facts: bool) -> Graph:
     # By the files' names, so that deleting a test file never changes how the rest is split.
     graph = replace(builder.build(), has_splits=bool(files or numbered) and not single)
     graph = _with_vectors(graph, vector_files, entity_numbers, builder.notes)
-    used = {entities, relations, entity_map, relation_map, *(files or numbered).values(), *vector_files.values()}
+    used = {entities, relations, attributes, entity_map, relation_map}
+    used |= {*(files or numbered).values(), *vector_files.values()}
     if unread := [path.name for path in sorted(folder.iterdir()) if path not in used and _looks_like_data(path)]:
         builder.notes.append(f"{folder}: these files are not used: {some(unread)}.")
     return replace(graph, notes=tuple(builder.notes))

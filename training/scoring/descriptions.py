@@ -1,12 +1,13 @@
 """Entities that are held out whole, described as users describe new ones."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.encoders.modality import MODALITIES, PRETRAINED, Modality, ModalityName
 from mckgc.model.evidence.links import NEAREST, SIMILAR, Link
 from mckgc.model.graph.adjacency import answers, build_adjacency
 from mckgc.model.graph.rows import Rows, both_directions, degrees
@@ -20,7 +21,8 @@ HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 2_000
 # A small graph's few held-out entities are each described in several ways, to make up this many descriptions.
 DESCRIPTIONS, MOST_WAYS = 3_000, 8
 MOST_GIVEN = 5
-SHOWN = {"text": 0.8, "image": 0.4}
+# Users often know only some of an entity's numbers.
+WITH_ALL_ATTRIBUTES = 0.5
 WITH_FACTS = 0.4
 # Users name answers that the graph's own texts never name. Without examples of that, a stage would take such a name
 # for a coincidence. So this share of the texts gains the name of one.
@@ -47,7 +49,7 @@ class Unseen(NamedTuple):
 
     def hidden_from(self, modalities: Mapping[ModalityName, Modality]) -> dict[ModalityName, Modality]:
         return {
-            name: Modality(each.vectors * ~self.mask[:, None], each.present & ~self.mask, each.encoder)
+            name: replace(each, vectors=each.vectors * ~self.mask[:, None], present=each.present & ~self.mask)
             if (each.present & ~self.mask).any()
             else each
             for name, each in modalities.items()
@@ -69,7 +71,7 @@ class Describer:
         self._never_named = ~np.isin(np.arange(roles), np.repeat(np.arange(roles), np.diff(bounds))[by_mention])
 
     def descriptions(self, facts: Rows) -> Iterator[tuple[Subject, Rows]]:
-        """Subjects made from any mix of text, picture and a few facts, each with the facts that were not given."""
+        """Subjects made from any mix of modalities and a few facts, each with the facts that were not given."""
         pairs = both_directions(facts)
         pairs = pairs[self._unseen[pairs[:, 0]] & ~self._unseen[pairs[:, 2]]]
         pairs = pairs[np.argsort(pairs[:, 0], kind="stable")]
@@ -88,13 +90,25 @@ class Describer:
             return None
         return int(self._rng.choice(facts[facts[:, 0] == self._rng.choice(np.unique(facts[:, 0])), 1]))
 
+    def _attributes(self, row: int) -> list[dict[str, Any]]:
+        own = [it for it in self._whole.entities[row, "attributes"] if it["name"] in self._new_entities.attributes]
+        if self._rng.random() < WITH_ALL_ATTRIBUTES:
+            return own
+        return [own[at] for at in sorted(self._rng.permutation(len(own))[: self._rng.integers(len(own)) + 1])]
+
     def _describe(self, row: int, facts: Rows) -> tuple[Subject, Rows]:
         rng, entities, modalities = self._rng, self._whole.entities, self._whole.modalities
-        shown = [name for name, each in modalities.items() if each.present[row] and rng.random() < SHOWN[name]]
+        shown = [
+            name for name, each in modalities.items() if each.present[row] and rng.random() < MODALITIES[name].shown
+        ]
         count = rng.integers(1, min(MOST_GIVEN, len(facts)) + 1) if not shown or rng.random() < WITH_FACTS else 0
         given, rest = np.split(rng.permutation(facts), [count])
-        features = {name: modalities[name].vectors[row, None].astype(np.float32) for name in shown}
-        nearest = {name: self._nearest(row, name) for name in shown}
+        features = {
+            name: modalities[name].vectors[row, None].astype(np.float32) for name in shown if name in PRETRAINED
+        }
+        nearest = {name: self._nearest(row, name) for name in features}
+        attributes = self._attributes(row) if "attributes" in shown else []
+        types = entities[row, "types"].to_list() if "types" in shown else []
         label, text = (entities[row, "label"], entities[row, "text"]) if "text" in shown else (None, None)
         if "text" in shown and (named := self._answer_to_name(rest)) is not None:
             # The encoder may not be at hand, so the vector moves toward the named entity's, as in a short text.
@@ -103,4 +117,5 @@ class Describer:
             features["text"] = mixed * (np.linalg.norm(features["text"]) / max(np.linalg.norm(mixed), 1e-9))
             if share > 0.5:
                 nearest["text"] = np.append(np.int32(named), self._nearest(named, "text")[: NEAREST - 1])
-        return self._new_entities.described(label, text, np.unique(given, axis=0), features, nearest), rest
+        given = np.unique(given, axis=0)
+        return self._new_entities.described(label, text, given, features, nearest, attributes, types), rest

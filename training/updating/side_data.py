@@ -14,6 +14,7 @@ from mckgc.model.errors import DataError
 from mckgc.model.evidence.links import SIMILAR, Link
 from mckgc.training.data.graph import Graph
 from mckgc.training.encoding.encode import encode_modality
+from mckgc.training.encoding.side_data import encode_column, unlearned_attributes
 from mckgc.training.log import Log
 from mckgc.training.mining.links import SideEvidence, similar_links, word_evidence
 
@@ -54,8 +55,13 @@ def updated_features(
     offered = {*graph.vectors, *(["image"] if graph.entities["images"].list.len().sum() else [])}
     for unused in sorted(offered - model.modalities.keys()):
         log.note(f"The model was trained without {unused} features, so it does not use the new ones.")
+    of_attributes = model.modalities.get("attributes")
+    log.note(*unlearned_attributes(graph.entities, of_attributes.column_encoder if of_attributes else None))
     grown = {}
     for name, old in model.modalities.items():
+        if old.column_encoder:
+            grown[name] = encode_column(entities[name], old.column_encoder)
+            continue
         added = len(entities) - len(old.present)
         vectors, present = np.pad(old.vectors, ((0, added), (0, 0))), np.pad(old.present, (0, added))
         new = graph.vectors.get(name)
@@ -89,8 +95,8 @@ def updated_links(
     else:
         side = word_evidence(entities, relations, use_words)
     links = [side.links]
-    for name, modality in modalities.items():
-        before, link = model.modalities[name].vectors, relations + SIMILAR[name]
+    for name in filter(SIMILAR.__contains__, modalities):
+        modality, before, link = modalities[name], model.modalities[name].vectors, relations + SIMILAR[name]
         changed = np.ones(len(entities), np.bool_)
         changed[: len(before)] = (modality.vectors[: len(before)].view(np.int16) != before.view(np.int16)).any(1)
         links += [old[(old[:, 1] == link) & ~changed[old[:, 0]]], similar_links(modality, changed, link, device)]

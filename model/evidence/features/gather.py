@@ -3,12 +3,13 @@
 import numpy as np
 
 from mckgc.model.evidence.arrays import GraphEvidence, Probe
-from mckgc.model.evidence.features import names, paths, rarity, roles, scores, similarity
+from mckgc.model.evidence.features import attributes, names, paths, rarity, roles, scores, similarity
 from mckgc.model.evidence.shortlist import choose_shortlist
 from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.system.compiled import kernel
 
 FEATURES = scores.FEATURES | paths.FEATURES | roles.FEATURES | names.FEATURES | similarity.FEATURES | rarity.FEATURES
+FEATURES |= attributes.FEATURES
 _RECORD = np.dtype([(name, np.float32, (len(it.each),) if it.each else ()) for name, it in FEATURES.items()])
 _LOG_GAINS = {
     column: feature.log_gain
@@ -33,6 +34,7 @@ def gather(graph: GraphEvidence, probe: Probe) -> tuple[Rows, Floats]:
     names.fill(out, graph, probe, shortlist)
     similarity.fill(out, graph, probe, shortlist)
     rarity.fill(out, graph, probe, shortlist)
+    attributes.fill(out, graph, probe, shortlist)
     return shortlist.rows, values.reshape(-1, _WIDTH)
 
 

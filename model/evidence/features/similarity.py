@@ -5,6 +5,7 @@ A candidate's peers are the entities that already have it as an answer.
 
 import numpy as np
 
+from mckgc.model.encoders.modality import PRETRAINED
 from mckgc.model.evidence.arrays import GraphEvidence, Probe
 from mckgc.model.evidence.features.columns import PLAIN, Feature, Records
 from mckgc.model.evidence.shortlist import Shortlist
@@ -13,7 +14,7 @@ from mckgc.model.graph.rows import Rows
 from mckgc.model.index.quantization import code_dot
 from mckgc.model.system.compiled import REORDER, kernel
 
-SPACES = ("embedding", "text", "image", "propagated")
+SPACES = ("embedding", *PRETRAINED, "propagated")
 FEATURES = {
     "cosine_to_subject": Feature(each=SPACES),
     "best_cosine_to_answers": Feature(each=SPACES),

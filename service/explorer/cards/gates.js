@@ -1,11 +1,10 @@
 import { bar, html, note, percent } from "../dom.js";
 
-const SERIES = { structure: 0, text: 1, image: 2 };
 const SMALLEST_LABELLED = 0.12;
 
 export function gatesView({ spaces, modalities }) {
   const names = [...new Set(Object.values(modalities).flatMap(Object.keys))];
-  const colour = (name) => `series-${SERIES[name] ?? 0}`;
+  const colour = (name) => `series-${names.indexOf(name)}`;
   const legend = names.map((name) => html("span", { class: `key ${colour(name)}` }, name));
 
   function mix(weights = {}) {

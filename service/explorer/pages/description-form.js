@@ -5,14 +5,14 @@ import { html } from "../dom.js";
 import { nameOf } from "../names.js";
 import { entitySearch } from "../search.js";
 
-const BLANK = { label: "", text: "", picture: null, facts: [] };
+const BLANK = { label: "", text: "", picture: null, type: "", attributes: [], facts: [] };
 // More than image encoders look at, and it keeps a phone's photograph under the body limit.
 const LONGEST_SIDE = 448;
 // The list opens upwards, to leave the button below it clear, and this many matches fit there.
 const MATCHES = 5;
 
 export function descriptionForm({ info, relations }, initial, { onChange, onSubmit }) {
-  let draft = initial ?? BLANK;
+  let draft = { ...BLANK, ...initial };
   const problem = html("p", { class: "error", role: "alert" });
   const complain = (message) => (problem.textContent = message);
 
@@ -33,9 +33,11 @@ export function descriptionForm({ info, relations }, initial, { onChange, onSubm
       label: draft.label.trim(),
       text: draft.text.trim(),
       image: draft.picture?.url.split(",")[1] ?? "",
+      types: draft.type ? [draft.type] : [],
+      attributes: Object.fromEntries(draft.attributes),
       facts: draft.facts.map(({ relation, entity }) => ({ relation, tail: entity.id })),
     };
-    return Object.fromEntries(Object.entries(given).filter(([, value]) => value.length));
+    return Object.fromEntries(Object.entries(given).filter(([, value]) => value.length ?? Object.keys(value).length));
   }
 
   // Takes in what is still being read or typed, and resolves to whether the draft is fit to ask about.
@@ -62,11 +64,32 @@ export function descriptionForm({ info, relations }, initial, { onChange, onSubm
       textField("Description", "text", html("textarea", { rows: 4 })),
     ],
     info.encoders.image && picture.element,
+    info.types.length > 0 && textField("Type", "type", typeSelect(info.types)),
+    info.attributes.length > 0 && attributesField(info.attributes, draft, change),
     facts.element,
     html("button", { class: "primary" }, "Predict"),
     problem,
   );
   return { element, description, settle };
+}
+
+function typeSelect(types) {
+  return html("select", {}, html("option", { value: "" }, "Not given"), types.map((type) => html("option", { value: type }, type)));
+}
+
+// The values go as text, which the service reads as numbers or dates, and refuses by name if they are neither.
+function attributesField(names, draft, change) {
+  const given = new Map(draft.attributes);
+  const fields = names.map((name) => {
+    function oninput({ target }) {
+      if (target.value.trim()) given.set(name, target.value.trim());
+      else given.delete(name);
+      change({ attributes: [...given] });
+    }
+    const input = html("input", { autocomplete: "off", placeholder: "12.5 or 1999-12-31", value: given.get(name), oninput });
+    return html("label", { class: "field" }, name, input);
+  });
+  return html("details", { open: given.size > 0 }, html("summary", {}, "Numbers and dates"), fields);
 }
 
 function pictureField(draft, change, complain) {

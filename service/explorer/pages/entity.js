@@ -58,7 +58,13 @@ function profile(entity, request) {
       ),
     ),
     entity.text ? html("p", { class: "text" }, entity.text) : null,
+    attributeList(Object.entries(entity.attributes)),
   );
+}
+
+function attributeList(attributes) {
+  const items = attributes.map(([name, value]) => html("div", {}, html("dt", { class: "muted" }, name), html("dd", {}, String(value))));
+  return items.length ? html("dl", { class: "attributes", tabindex: 0, "aria-label": "Attributes" }, items) : null;
 }
 
 function similarView({ neighbors }) {

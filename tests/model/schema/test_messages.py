@@ -34,7 +34,7 @@ def refusals(route, fields):
         (7, "head: Input should be an id in quotes, or an object that describes a new entity"),
         ("", "head: String should have at least 1 character"),
         ({"text": "a" * 30_000}, "head.text: String should have at most 20000 characters"),
-        ({}, "head: describe the new entity by a label, text, an image or facts"),
+        ({}, "head: describe the new entity by a label, text, an image, facts, attributes or types"),
         ({"facts": [7]}, "head.facts.0: Input should be an object"),
         ({"facts": [{"relation": 7, "tail": "a"}]}, "head.facts.0.relation: Input should be a string, in quotes"),
         ({"label": "a", "birth-date": 1}, "head.birth-date: Unknown field"),

@@ -20,7 +20,7 @@ def demo(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def odd_bundle(tmp_path_factory, train_quickly):
-    """Markup in every label, type and text, ids that are awkward in a URL or a shell, and 31 relations.
+    """Markup in every label, type, text and attribute, ids that are awkward in a URL or a shell, and 31 relations.
 
     It has no encoders and no pictures.
     """
@@ -31,6 +31,8 @@ def odd_bundle(tmp_path_factory, train_quickly):
         for id_, (kind, label, text, _) in entities.items()
     ]
     write_rows(folder / "entities.tsv", [("id", "type", "label", "text"), *described])
+    values = [(f"person{number}", f"age {MARKUP}", str(20 + number % 50)) for number in range(100)]
+    write_rows(folder / "attributes.tsv", [("id", "attribute", "value"), *values])
     relations = sorted({relation for _, relation, _ in facts})
     write_rows(folder / "relations.tsv", [("id", "label"), *((id_, id_ + MARKUP) for id_ in relations)])
     with (folder / "train.tsv").open("a", encoding="utf-8") as train:

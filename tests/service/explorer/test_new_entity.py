@@ -4,7 +4,19 @@ import re
 
 import numpy as np
 import pytest
-from exploring import address_of, button, card, copied_command, enter_key, expect_answer, predicted, run_in_shell, visit
+from exploring import (
+    MARKUP,
+    address_of,
+    assert_markup_is_text_and_fits,
+    button,
+    card,
+    copied_command,
+    enter_key,
+    expect_answer,
+    predicted,
+    run_in_shell,
+    visit,
+)
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -52,6 +64,20 @@ def test_a_large_photograph_outlasts_a_bad_file_and_is_copied_as_a_command_that_
     expect(predicted(page)).to_have_count(5)
     answer = run_in_shell(copied_command(page, "Predictions"))
     expect_answer(page, answer)
+
+
+def test_an_entitys_numbers_are_shown_and_describe_a_new_one(keyed_page, keyed):
+    visit(keyed_page, keyed, id="person3")
+    enter_key(keyed_page)
+    expect(keyed_page.get_by_label("Attributes")).to_have_text(f"age {MARKUP}23")
+    visit(keyed_page, keyed, new="")
+    keyed_page.get_by_role("combobox", name="Type").select_option(f"person{MARKUP}")
+    keyed_page.get_by_text("Numbers and dates").click()
+    keyed_page.get_by_label(f"age {MARKUP}").fill(" 41 ")
+    sent = description_sent(keyed_page, button(keyed_page, "Predict"))
+    assert sent == {"types": [f"person{MARKUP}"], "attributes": {f"age {MARKUP}": "41"}}
+    expect(predicted(keyed_page)).to_have_count(5)
+    assert_markup_is_text_and_fits(keyed_page)
 
 
 def test_without_encoders_a_new_entity_is_described_by_facts(keyed_page, keyed):

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from graph_files import as_csv, entity, facts_of, write
+from graph_files import as_csv, attributes_of, entity, facts_of, write
 
 from mckgc.cli.main import main
 from mckgc.model import Predictor
@@ -22,7 +22,7 @@ FILMS = [
         *(
             1990 + n % 3,
             f"March {1 + n % 2}, 2001",
-            f"${n % 4},000",
+            f"${1 + n % 4},000",
             f"https://example.org/{n % 2}.jpg",
             f"Of the {n}.",
         ),
@@ -57,7 +57,10 @@ def test_a_wide_table_links_its_names_and_never_its_numbers_or_dates(tmp_path, c
     assert facts_of(graph) == facts
     assert len(graph.entities) == len({end for head, _, tail in facts for end in (head, tail)})
     assert (entity(graph, "film:3")["label"], entity(graph, "film:3")["text"]) == ("Film 3", "Of the 3.")
-    assert 'numbers_and_dates = ["year", "released", "budget"]' in (tmp_path / "graph.toml").read_text()
+    assert attributes_of(graph) == {
+        f"film:{n}": {"year": 1990 + n % 3, "released": f"2001-03-0{1 + n % 2}", "budget": 1000 + n % 4 * 1000}
+        for n in range(40)
+    }
     assert graph.text_encoder is None
 
 

@@ -7,7 +7,14 @@ from graph_files import entity, write
 from mckgc.model.errors import DataError
 from mckgc.training.reading import read_graph
 
-ADA = {"id": "007", "label": "Ada", "types": ["person", "writer"], "text": 'Said "hi", twice', "images": []}
+ADA = {
+    "id": "007",
+    "label": "Ada",
+    "types": ["person", "writer"],
+    "text": 'Said "hi", twice',
+    "images": [],
+    "attributes": [],
+}
 RECORD = {"id": "007", "label": "Ada", "types": ["person", "writer"], "description": ADA["text"]}
 
 
@@ -35,7 +42,7 @@ def test_an_entity_file_in_any_form_describes_by_id(folder, name, content):
         pl.DataFrame([RECORD]).write_parquet(folder / name)
     graph = read_graph(folder)
     assert entity(graph, "007") == ADA
-    assert entity(graph, "7") == {"id": "7", "label": None, "types": [], "text": None, "images": []}
+    assert entity(graph, "7") == {"id": "7", "label": None, "types": [], "text": None, "images": [], "attributes": []}
 
 
 def test_described_entities_and_relations_have_rows_without_any_fact(folder):

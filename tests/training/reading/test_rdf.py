@@ -1,5 +1,5 @@
 import pytest
-from graph_files import entity, facts_of, write
+from graph_files import attributes_of, entity, facts_of, write
 from pyoxigraph import RdfFormat, parse, serialize
 
 from mckgc.model.errors import DataError
@@ -19,12 +19,12 @@ TURTLE = """
 def test_labels_descriptions_and_types_describe_and_are_not_facts(tmp_path):
     graph = read_graph(write(tmp_path / "a.ttl", "\ufeff" + PREFIXES + TURTLE))
     assert facts_of(graph) == {("urn:paris", "urn:in", "urn:france")}
-    assert graph.entities.rows() == [
+    assert graph.entities.drop("attributes").rows() == [
         ("urn:france", "Frankreich", [], None, []),
         ("urn:paris", "Paris", ["urn:Capital", "urn:City"], "On the Seine.", []),
     ]
     assert graph.relations.rows() == [("urn:in", "lies in")]
-    assert "urn:population" in graph.notes[0]
+    assert attributes_of(graph) == {"urn:paris": {"urn:population": 2_100_000}}
 
 
 def test_a_class_that_a_fact_links_keeps_its_label(tmp_path):
@@ -94,7 +94,10 @@ def test_graph_toml_names_the_predicates_and_languages_of_a_folder_of_files(tmp_
     )
     write(tmp_path / "graph.toml", f'[rdf]\nfiles = ["dump"]\n{keys}')
     graph = read_graph(tmp_path)
-    assert graph.entities.rows() == [("urn:italy", None, [], None, []), ("urn:rome", "Roma", [], "Old.", [])]
+    assert graph.entities.drop("attributes").rows() == [
+        ("urn:italy", None, [], None, []),
+        ("urn:rome", "Roma", [], "Old.", []),
+    ]
     assert "label: no statement has the predicate 'urn:caled'. The files have 'urn:about'" in graph.notes[0]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mckgc.model.errors import DataError
+from mckgc.training.reading.columns import NEO4J_FIELD
 from mckgc.training.reading.files import MAPPING_FILE, naming_failures, some
 from mckgc.training.reading.mapped.layout import loose
 from mckgc.training.reading.mapped.mapping import (
@@ -40,7 +41,7 @@ class Cells:
         used = {column: key for key, column in _used(table)}
         self._names = {column: f"column {at}" for at, column in enumerate(dict.fromkeys([*used, *keys]))}
         self.header: list[str] = []
-        wanted = [it for it in (*used, *table.left_out, *table.numbers_and_dates) if isinstance(it, str)]
+        wanted = [it for it in (*used, *table.left_out) if isinstance(it, str)]
         with naming_failures(path):
             chunks = [self._select(chunk, used) for chunk in read_rows(path, table, wanted, limit)]
         empty = pl.DataFrame(schema={"row": pl.Int64} | dict.fromkeys(self._names.values(), pl.String))
@@ -52,8 +53,7 @@ class Cells:
         # Several tables may share a type, and a key need be in only one of them.
         found |= {it: at for it in self._names if it not in used for at in _matches(it, header)}
         self.header = header
-        unused = [*self.table.left_out, *self.table.numbers_and_dates]
-        accounted = {*found.values(), *(at for it in unused for at in _matches(it, header))}
+        accounted = {*found.values(), *(at for it in self.table.left_out for at in _matches(it, header))}
         others = [name for at, name in enumerate(header) if at not in accounted and name != f"#{at + 1}"]
         self.notes = [f"{self.origin}: {MAPPING_FILE} does not mention the columns {some(others)}."] * bool(others)
         cells = {
@@ -92,6 +92,11 @@ class Cells:
 
     def has(self, columns: Columns) -> bool:
         return all(_matches(it, self.header) for it in listed(columns))
+
+    def title(self, column: Column) -> str:
+        """A column's name, without neo4j-admin's type. One given by position has its name in the header."""
+        name = self.header[column - 1] if isinstance(column, int) and self.header else str(column)
+        return ((field := NEO4J_FIELD.fullmatch(name)) and field["property"]) or name
 
     def cell(self, column: Column | None) -> pl.Expr:
         return pl.lit(None, pl.String) if column is None else pl.col(self._names[column])
@@ -159,7 +164,7 @@ def _used(table: Table) -> Iterator[tuple[str, Column]]:
             return [value.column]
         return [] if is_name else listed(value)
 
-    for key in ("id", "type", "categories", "label", "text", "image"):
+    for key in ("id", "type", "categories", "label", "text", "image", "numbers_and_dates"):
         yield from ((key, it) for it in columns(getattr(table, key), key in ("type", "categories")))
     for number, fact in enumerate(table.facts, 1):
         for key in ("head", "head_type", "head_label", "relation", "tail", "tail_type", "tail_label"):

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mckgc.model.errors import DataError
+from mckgc.training.reading.attributes import read_values
 from mckgc.training.reading.builder import GraphBuilder
 from mckgc.training.reading.columns import ENTITIES, TRIPLES
 from mckgc.training.reading.descriptions import describe_entities
@@ -27,6 +28,7 @@ def add_mapped(builder: GraphBuilder, folder: Path, mapping: Mapping, limit: int
     links = _Links(builder, tables, pl.concat([pl.Series("id", [], pl.String), *(it["id"] for it in described)]))
     for cells in tables:
         builder.notes += cells.notes
+        builder.add_attributes(_attributes(cells, builder.notes))
         for fact in cells.table.facts:
             links.add(cells, fact)
     if any(mapping.rdf.parts.values()):
@@ -74,6 +76,14 @@ def _entities(cells: Cells, folder: Path) -> pl.DataFrame:
         rows = rows.with_columns(label=_as_label(cells.key(table.id)))
     (rows,) = with_usable_ids([rows.select(pl.first(), *ENTITIES.names)], ENTITIES, cells.origin)
     return describe_entities(rows, folder, cells.origin, ITEMS)
+
+
+def _attributes(cells: Cells, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+    if columns := cells.table.numbers_and_dates:
+        rows = cells.rows.with_columns(id=_own_id(cells)).drop_nulls("id")
+        for column in dict.fromkeys(columns):
+            name = cells.title(column)
+            yield name, read_values(rows.select(pl.first(), "id", value=cells.cell(column)), name, cells.origin, notes)
 
 
 def _as_label(key: pl.Expr) -> pl.Expr:

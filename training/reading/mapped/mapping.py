@@ -96,6 +96,8 @@ class Table(Source):
         if self.id is None:
             if self.type or self.categories or self.label or self.text or self.image:
                 raise ValueError("type, categories, label, text and image describe the row's entity, and need id")
+            if self.numbers_and_dates:
+                raise ValueError("numbers_and_dates describe the row's entity, and need id. List them under left_out")
             if not self.facts or any(fact.head is None for fact in self.facts):
                 raise ValueError("a table needs id, or facts that each name their head")
         return self

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from graph_files import as_csv, entity, facts_of, write
+from graph_files import as_csv, attributes_of, entity, facts_of, write
 
 from mckgc.model.errors import DataError
 from mckgc.training.reading import read_graph
@@ -56,6 +56,7 @@ def assert_is_the_menu(graph):
         *((f"dish:{number}", name, ["dish"]) for number, name, *_ in DISHES),
         *((f"land:{it}", it, ["land"]) for it in ("FR", "NA")),
     ]
+    assert attributes_of(graph) == {f"dish:{row[0]}": {"Price": row[-1]} for row in DISHES}
     assert not graph.notes
 
 
