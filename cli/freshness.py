@@ -33,7 +33,7 @@ class Freshness:
             return self._record.read_bytes() == self._expected() and all(
                 checksum(self._bundle / name) == digest for name, digest in listed
             )
-        except FileNotFoundError, BundleError:
+        except (FileNotFoundError, BundleError):
             return False
 
     def record(self) -> None:

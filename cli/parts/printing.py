@@ -58,7 +58,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
     """The name goes last, so that a long one does not push the figures out of line."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)][1:]
     return "\n".join(
-        "  ".join([*map(str.rjust, figures, widths, strict=True), _printable(name)]).rstrip() for name, *figures in rows
+        "  ".join([*map(str.rjust, figures, widths), _printable(name)]).rstrip() for name, *figures in rows
     )
 
 

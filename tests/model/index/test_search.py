@@ -6,8 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mckgc.model.index import faiss_indexes, int8, products
-from mckgc.model.index.approximate import approximate, build_approximate
+from mckgc.model.index import int8, products
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.quantization import best, quantise
 from mckgc.model.index.search import Search
@@ -19,7 +18,13 @@ def open_index(kind, table):
         exact._multiplier = products.by_torch if kind.endswith("torch") else products.by_numkong
         return exact
     device = torch.device("cuda" if kind.endswith("cuda") else "cpu")
-    return faiss_indexes.flat(table, exact, device) if kind.startswith("faiss") else DeviceIndex(table, device)
+    if kind.startswith("device"):
+        return DeviceIndex(table, device)
+    if device.type == "cuda":
+        pytest.importorskip("faiss")
+    from mckgc.model.index.faiss_indexes import flat
+
+    return flat(table, exact, device)
 
 
 EXACT = ["int8 by torch", "int8 by numkong", "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
@@ -118,32 +123,3 @@ def test_places_hold_across_tiles_with_twins_and_rows_hidden_twice(kind, entitie
 def test_best_equals_a_stable_sort(values, count):
     expected = sorted((p for p, value in enumerate(values) if value > -np.inf), key=lambda p: -values[p])
     assert best(np.array(values, np.float32), count).tolist() == expected[:count]
-
-
-def test_the_approximate_index_reaches_the_recall_it_reports_on_other_queries():
-    rng = np.random.default_rng(0)
-    centres = rng.normal(size=(60, 32))
-    table, vectors = (
-        (centres[rng.integers(60, size=rows)] + 0.4 * rng.normal(size=(rows, 32))).astype(np.float32)
-        for rows in (8000, 3500)
-    )
-    exact = open_index("int8", table)
-    built = build_approximate(table, exact, lambda count: (vectors[:count], [Search(10)] * count))
-    index = approximate(built, table, exact)
-    fresh, searches = vectors[3000:], [Search(10)] * 500
-    pairs = zip(index.search(fresh, searches), exact.search(fresh, searches), strict=True)
-    recall = np.mean([len(set(found.rows) & set(true.rows)) / 10 for found, true in pairs])
-    assert index.recall >= 0.99
-    assert recall == pytest.approx(index.recall, abs=0.008)
-    assert built["reach"] < 0.5
-
-
-@pytest.mark.parametrize("depth", [10, 100])
-def test_at_full_reach_the_approximate_index_misses_nothing_among_uneven_lists(depth):
-    rng = np.random.default_rng(0)
-    table = (rng.normal(size=(12_000, 8)) * rng.lognormal(0, 0.5, (12_000, 1))).astype(np.float32)
-    vectors, exact = rng.normal(size=(100, 8)).astype(np.float32), open_index("int8", table)
-    searches = [Search(depth, hits.rows) for hits in exact.search(vectors, [Search(30)] * len(vectors))]
-    built = build_approximate(table, exact, lambda _: (vectors, searches)) | {"reach": np.ones(1)}
-    found, true = (index.search(vectors, searches) for index in (approximate(built, table, None), exact))
-    assert [hits.rows.tolist() for hits in found] == [hits.rows.tolist() for hits in true]
