@@ -2,7 +2,6 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from mckgc.cli.freshness import Freshness
 from mckgc.cli.parts.printing import render_summary
@@ -13,8 +12,6 @@ from mckgc.service.settings import ServeSettings
 GRAPH = Path(__file__).with_name("demo_graph")
 # Its answer is among the facts of the graph's held_out folder, which training never reads.
 EXAMPLE = {"head": "andorra", "relation": "borders", "k": 3}
-# A smaller model than the defaults give, so that a first look takes seconds.
-QUICK: dict[str, Any] = {"dimension": 64, "epochs": 12, "folds": 2}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,14 +30,14 @@ def run(arguments: Namespace) -> None:
 
 
 def _train_once(settings: ServeSettings) -> None:
-    freshness = Freshness(GRAPH, settings.bundle, QUICK, None)
+    freshness = Freshness(GRAPH, settings.bundle, {}, None)
     if freshness.is_current():
         return
     print("Training on the demo graph. Later runs start from the result.", file=sys.stderr)
 
     from mckgc.training import train
 
-    summary = train(GRAPH, settings.bundle, device=settings.device, **QUICK)
+    summary = train(GRAPH, settings.bundle, device=settings.device)
     freshness.record()
     print(render_summary(summary, settings.bundle, notes=False), file=sys.stderr)
 

@@ -1,4 +1,4 @@
-from mckgc.cli.demo import GRAPH, QUICK
+from mckgc.cli.demo import GRAPH
 from mckgc.training import train
 
 
@@ -10,5 +10,5 @@ def demo_bundle(tmp_path_factory):
     """The demo graph trained as `mckgc demo` does, once for all the tests that ask."""
     out = shared_folder(tmp_path_factory)
     if not out.exists():
-        train(GRAPH, out, progress=False, **QUICK)
+        train(GRAPH, out, progress=False)
     return out

@@ -11,7 +11,7 @@ import torch
 from mckgc.model.errors import SettingsError
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
-CACHED_KERNELS = 64
+CACHED_KERNELS = 256
 
 
 def choose_device(name: str) -> torch.device:
@@ -62,9 +62,9 @@ def keep_freed_memory() -> None:
 
 
 def cache_few_kernels() -> None:
-    """oneDNN and torch each keep the kernels of 1,024 shapes of product, and a training step seldom repeats a shape.
+    """oneDNN and torch each keep the kernels of 1,024 shapes of product, which is more than one fit uses.
 
-    Those kernels take over a gigabyte. The limits are read once, at the process's first such product.
+    Over all the fits they would take a gigabyte. The limits are read once, at the process's first such product.
     """
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, str(CACHED_KERNELS))

@@ -16,6 +16,8 @@ BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relat
 # The first (least degree, most entities) that a graph meets gives its dimension. Only a dense graph gains from
 # more dimensions, and only a small table can afford them.
 DIMENSIONS = {(30, 2_500): 1536, (30, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
+# Under so many facts, more dimensions than these only cost time.
+DIMENSIONS_OF_FEW_FACTS = {5_000: 64, 10_000: 128}
 # Every fold makes the re-ranker better, and costs most of a training. Together they learn at most this many facts.
 FOLDED_FACTS = 200_000
 MIN_STEPS_AN_EPOCH = 24
@@ -41,10 +43,12 @@ class Hyperparameters:
 
 def choose_hyperparameters(settings: TrainSettings, triples: Rows, entities: int) -> Hyperparameters:
     degree = 2 * len(triples) / np.count_nonzero(degrees(triples, entities))
+    dimensions = [size for most, size in DIMENSIONS_OF_FEW_FACTS.items() if len(triples) < most]
+    dimensions += [size for (least, most), size in DIMENSIONS.items() if degree >= least and entities <= most]
     automatic = {
         "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
         "folds": min(MOST_FOLDS, FOLDED_FACTS // len(triples)),
-        "dimension": next(size for (least, most), size in DIMENSIONS.items() if degree >= least and entities <= most),
+        "dimension": dimensions[0],
         "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
         **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},
     }

@@ -11,7 +11,7 @@ from torch import Tensor
 from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.errors import SettingsError
 from mckgc.model.graph.adjacency import build_adjacency
-from mckgc.model.graph.rows import Rows, degrees
+from mckgc.model.graph.rows import Rows, are_in, degrees
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.network.mckgc import Architecture, Inputs, Network
 from mckgc.model.system.hardware import fast_dtype, keep_freed_memory
@@ -31,6 +31,9 @@ CURVATURE_RATE = 1e-2
 SUBJECT_DROPOUT = 0.05
 # A lighter relation loss is learned from fewer of a step's facts, so that its cost follows its weight.
 FULL_RELATION_LOSS = 0.25
+# oneDNN compiles a kernel for each new shape of product, which takes longer than the product. So a step's queries and
+# candidates are rounded up to a multiple of this.
+SHAPE_STEP = 32
 
 
 class Weights(NamedTuple):
@@ -177,10 +180,17 @@ class Learner:
     def _sample(self, batch: Rows, rng: np.random.Generator) -> _Sample:
         """Runs on the host, without waiting for the device. Every process draws the same candidates."""
         count = len(self.embedder.structure)
-        negatives = rng.choice(count, min(count, self.hyper.negatives), replace=False)
-        entities = np.unique(np.concatenate([batch[:, 0], batch[:, 2], negatives]))
+        drawn, wanted = (
+            rng.choice(count, min(count, self.hyper.negatives + 4 * SHAPE_STEP), False),
+            self.hyper.negatives,
+        )
+        entities = np.unique(np.concatenate([batch[:, 0], batch[:, 2], drawn[:wanted]]))
+        spare = drawn[wanted:][~are_in(drawn[wanted:], entities)]
+        entities = np.union1d(entities, spare[: -len(entities) % SHAPE_STEP]) if wanted else entities
         own = np.array_split(batch, self.processes.size)[self.processes.rank]
         _, first, askers = np.unique(query_keys(own), return_index=True, return_inverse=True)
+        # The repeats have no answers, and so no loss.
+        first = np.resize(first, len(first) + -len(first) % SHAPE_STEP)
         return _Sample(
             entities, own[first], entities.searchsorted(own[first, 0]), askers, entities.searchsorted(own[:, 2])
         )

@@ -29,7 +29,9 @@ DEPTH, DEEPEST = 20, 1_000
 # A wrong candidate is kept with at least this chance, and with more the likelier it looks.
 LEAST_KEPT = 0.01
 HIDDEN = 32
-STEPS, BATCH, RATE = 1_500, 1_024, 1e-2
+BATCH, RATE = 1_024, 1e-2
+# A step for this many true candidates, within these bounds.
+TRUE_A_STEP, STEPS = 10, (200, 1_500)
 # The pull of the weights toward zero, and so of the result toward the prior. It fades as examples grow.
 PRIOR_STRENGTH = 3.0
 # How far the odds of a missing fact are expected to be from those assumed, as a logarithm.
@@ -123,13 +125,14 @@ def fit_classifier(sources: Sequence[Source], rerank: bool, seed: int) -> Classi
     output, log_lacking = torch.zeros(HIDDEN), torch.zeros(())
     parameters = [each.requires_grad_() for each in (weight, by_relation, output, by_source, shared, log_lacking)]
     optimizer = torch.optim.Adam(parameters, RATE, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, STEPS, pct_start=0.1, cycle_momentum=False)
+    steps = int(np.clip(true // TRUE_A_STEP, *STEPS))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False)
     # True candidates are rare, so they are drawn more often than their share, and weigh less for it.
     draw = torch.where(held_out, 0.25 / true, 0.75 / max(len(held_out) - true, 1))
     loss_weights = (weights / draw / BATCH / weights[held_out].mean()).float()
-    for batch in torch.multinomial(draw, STEPS * BATCH, True, generator=generator).split(BATCH):
+    for batch in torch.multinomial(draw, steps * BATCH, True, generator=generator).split(BATCH):
         # Plain indexing would sum its gradient in an order that changes from run to run.
-        hidden = inputs[batch] @ weight + shared + by_relation.index_select(0, relations[batch])
+        hidden = (by_relation + shared).index_select(0, relations[batch]).addmm(inputs.index_select(0, batch), weight)
         hidden = hidden + (numbers[batch, None] > 0) * by_source
         odds = held[batch] + assumed[batch] * log_lacking.exp()
         log_prior = conditional[batch] + gap[batch].clamp_max(WIDEST_LOG_GAP) + odds.log()

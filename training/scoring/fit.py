@@ -22,6 +22,8 @@ from mckgc.training.scoring.reranker import FEWEST_GROUPS, Groups, collect_group
 MOST_QUERIES = 32_000
 # The questions with an answer that the classifiers take from all models together, and as many without.
 CLASSIFIER_QUERIES = 15_000
+# A model with few held-out facts gives no more questions than those have, or than this.
+FEWEST_QUERIES = 1_000
 LEAST_GAIN = 0.002
 
 
@@ -88,7 +90,8 @@ def fit_second_stage(
     sources, rng = [], np.random.default_rng(seed)
     for each in (real, *folds):
         each.ranker.use(replace(each.ranker.model, stage=stage))
-        examples = all_kinds(*each, CLASSIFIER_QUERIES // (1 + len(folds)), rng)
+        most = min(CLASSIFIER_QUERIES // (1 + len(folds)), max(2 * len(each.facts), FEWEST_QUERIES))
+        examples = all_kinds(*each, most, rng)
         sources.append(Source(each.ranker, examples, _held_out_odds(each, inverses)))
     stage = with_classifiers(stage, sources, seed)
     ranker.use(replace(ranker.model, stage=stage, relation_calibrations=calibrate_relations(ranker, facts)))

@@ -29,6 +29,8 @@ MOST_STEPS = 6000
 # divides the weight decay.
 MOST_ANSWERS = 3
 BATCH = 64
+# A step sees this many of each shortlist's candidates, drawn by scores that are renewed this many times in all.
+SAMPLED, RENEWALS = 20, 6
 RATE = 6e-3
 WEIGHT_DECAY = 0.1
 RELATION_DECAY = 0.7
@@ -150,15 +152,29 @@ def gain(groups: Groups, scores: Floats) -> float:
     return _mrr(scores, groups) - _mrr(-np.indices(scores.shape, np.float32)[1], groups)
 
 
-def _loss(scores: Tensor, counts: Tensor) -> Tensor:
+def priority_sample(weights: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Draws `count` places of each row, and gives the chance of each: its weight over a threshold, up to one.
+
+    A sum over the sample, with each term divided by its chance, is on average the sum over the row (Duffield, Lund
+    and Thorup, 2007). The weights must be positive.
+    """
+    priorities = weights / (1 - torch.rand(weights.shape, generator=generator)).to(weights.device)
+    highest, places = nn.functional.pad(priorities, (0, 1)).topk(count + 1)
+    return places[..., :-1], (weights.gather(-1, places[..., :-1]) / highest[..., -1:]).clamp_max(1)
+
+
+def _loss(scores: Tensor, right: Tensor, missed: Tensor, chances: Tensor) -> Tensor:
     """Summed cross-entropy, less a smooth reciprocal rank of each answer among the wrong candidates.
 
     Cross-entropy alone spends the networks on answers far down long lists, where a place more or less matters little.
+    Each candidate was drawn with one of the `chances`, and stands for those that were not.
     """
-    right = counts[..., :-1]
-    likelihood = (nn.functional.pad(scores, (0, 1)).log_softmax(-1) * counts).sum()
-    rivals = (scores + PADDING * right).logsumexp(-1, keepdim=True)
-    return -likelihood - RANK_WEIGHT * ((scores - rivals + RANK_MARGIN).sigmoid() * right).sum()
+    masses, counts = scores - chances.log(), right / chances
+    # All that is off the list has a score of zero.
+    normaliser = nn.functional.pad(masses, (0, 1)).logsumexp(-1)
+    likelihood = (scores * counts).sum() - (normaliser * (counts.sum(-1) + missed)).sum()
+    rivals = (masses + PADDING * right).logsumexp(-1, keepdim=True)
+    return -likelihood - RANK_WEIGHT * ((scores - rivals + RANK_MARGIN).sigmoid() * counts).sum()
 
 
 def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device) -> FittedReranker:
@@ -172,9 +188,8 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     for part, standardised in zip(raw.split(256), features.split(256), strict=True):
         standardised.copy_((part - mean) / spread)
     padding = torch.where(real, 0, PADDING).to(device)
-    discount = TWIN_DISCOUNT * torch.from_numpy(groups.missing_twin).to(device)
-    # The last column stands for everything off the list, at a score of zero.
-    counts = torch.from_numpy(np.column_stack([groups.right, groups.missed])).float().to(device)
+    offsets = padding - TWIN_DISCOUNT * torch.from_numpy(groups.missing_twin).to(device)
+    right, missed = (torch.from_numpy(each).to(device, torch.float32) for each in (groups.right, groups.missed))
     relation = torch.from_numpy(groups.relations).to(device, torch.int64)
     start = (torch.eye(FEATURES)[COLUMNS.index("score_below_best")] * spread).nan_to_num(0, 0)
     model = _Ensemble(2 * relations, start, generator).to(device)
@@ -185,7 +200,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     size = len(order) // NETWORKS
     trained_on = torch.stack([order[: NETWORKS * size].roll(-size * (fold + 1))[:-size] for fold in range(NETWORKS)])
     steps = min(MOST_STEPS, max(100, EPOCHS * trained_on.shape[1] // BATCH))
-    answers_each = min(MOST_ANSWERS, int(counts.sum()) // len(counts))
+    answers_each = min(MOST_ANSWERS, int(right.sum() + missed.sum()) // len(right))
     steps *= answers_each
     others = [parameter for parameter in model.parameters() if parameter is not model.relation_bias]
     decays = [
@@ -196,26 +211,32 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False)
     passes = -(-steps * BATCH // trained_on.shape[1])
     draws = torch.cat([torch.randperm(trained_on.shape[1], generator=generator) for _ in range(passes)])
-    dtype = fast_dtype(device)
+    dtype, length = fast_dtype(device), raw.shape[1]
+    unseen = torch.stack(
+        [torch.cat([order[size * fold : size * (fold + 1)], order[NETWORKS * size :]]) for fold in range(NETWORKS)]
+    )
 
-    def scored(batch: Tensor) -> Tensor:
-        shortlists = features.index_select(0, batch.flatten()).unflatten(0, batch.shape).to(dtype)
-        scores: Tensor = model(shortlists, relation[batch]) + padding[batch]
-        return scores
+    @torch.no_grad()
+    def held_out_scores() -> Tensor:
+        found = torch.empty(real.shape, device=device)
+        for batch in unseen.to(device).split(BATCH // 4, 1):
+            shortlists = features.index_select(0, batch.flatten()).unflatten(0, batch.shape).to(dtype)
+            for rows, scores in zip(batch, model(shortlists, relation[batch]), strict=True):
+                found[rows] = scores
+        return found + padding
 
-    for batch in trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1):
-        loss = _loss(scored(batch) - discount[batch], counts[batch]) / BATCH
+    for step, batch in enumerate(trained_on[:, draws[: steps * BATCH]].to(device).split(BATCH, 1)):
+        if step % -(-steps // RENEWALS) == 0:
+            # The root of a candidate's share spreads the sample further down the list than the share would.
+            weights = (held_out_scores().log_softmax(1) / 2).exp().add_(right).clamp_min_(1e-20)
+        places, chances = priority_sample(weights[batch], min(SAMPLED, length), generator)
+        places = places + length * batch[..., None]
+        sample = features.flatten(0, 1).index_select(0, places.flatten()).unflatten(0, places.shape).to(dtype)
+        scores = model(sample, relation[batch]) + offsets.take(places)
+        loss = _loss(scores, right.take(places), missed[batch], chances) / BATCH
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         schedule.step()
-
-    held_out = torch.empty(real.shape, device=device)
-    unseen = torch.stack(
-        [torch.cat([order[size * fold : size * (fold + 1)], order[NETWORKS * size :]]) for fold in range(NETWORKS)]
-    )
-    with torch.no_grad():
-        for batch in unseen.to(device).split(BATCH, 1):
-            for rows, scores in zip(batch, scored(batch), strict=True):
-                held_out[rows] = scores
-    return FittedReranker(model.cpu().averaged(mean, spread), held_out.cpu().numpy())
+    scores = held_out_scores().cpu().numpy()
+    return FittedReranker(model.cpu().averaged(mean, spread), scores)
