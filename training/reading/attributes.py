@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from mckgc.model.encoders.attribute_values import as_numbers, parse_values
+from mckgc.model.encoders.attribute_values import Form, as_numbers, parse_values
 from mckgc.model.errors import DataError
 from mckgc.training.reading.columns import ATTRIBUTES, GAPS
 from mckgc.training.reading.files import some
@@ -51,17 +51,24 @@ def read_values(rows: pl.DataFrame, name: str, origin: str, notes: list[str]) ->
 
 def parse_written(texts: pl.Series) -> tuple[pl.DataFrame, str | None]:
     """As `parse_values`, in local conventions too, and what had to be assumed."""
-    plain = parse_values(texts)
-    if not plain["value"].has_nulls():
-        return plain, None
+    if not (numbers := as_numbers(texts)).has_nulls():
+        return parse_values(numbers), None
     distinct = texts.unique(maintain_order=True)
-    lower = distinct.str.to_lowercase()
-    (dates, date_doubt), (numbers, number_doubt) = _dates(lower), _numbers(lower)
-    options = pl.DataFrame({"date": dates, "number": numbers.cast(pl.String), "duration": _durations(lower)})
-    # A plain number that breaks the others' convention, as 1.5 does beside 1,25, stays unread.
-    iso = pl.when(as_numbers(distinct).is_null() & parse_values(distinct)["value"].is_not_null()).then(distinct)
-    rewritten = options.select(pl.coalesce(iso, pl.all())).to_series()
-    return parse_values(texts.replace_strict(distinct, rewritten)), date_doubt or number_doubt
+    values, doubt = parse_values(distinct), None
+    if values["value"].has_nulls():
+        is_iso_date = values["value"].is_not_null() & (values["form"] != Form.NUMBER)
+        rewritten, doubt = _rewritten(distinct.set(is_iso_date, None).str.to_lowercase())
+        values = parse_values(distinct.zip_with(is_iso_date, rewritten))
+    by_text = values.with_columns(text=distinct)
+    return texts.to_frame("text").join(by_text, "text", "left", maintain_order="left").drop("text"), doubt
+
+
+def _rewritten(texts: pl.Series) -> tuple[pl.Series, str | None]:
+    """As plain numbers and ISO dates. A plain number that breaks the convention, as 1.5 does beside 1,25, is null."""
+    numbers, number_doubt = _numbers(texts)
+    others = texts.set(numbers.is_not_null(), None)
+    dates, date_doubt = _dates(others)
+    return numbers.cast(pl.String).fill_null(dates).fill_null(_durations(others)), date_doubt or number_doubt
 
 
 def _numbers(texts: pl.Series) -> tuple[pl.Series, str | None]:

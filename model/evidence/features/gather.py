@@ -1,6 +1,7 @@
 """A query's shortlist with the features of every family. Fitting, evaluation and requests all call `gather`."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mckgc.model.evidence.arrays import GraphEvidence, Probe
 from mckgc.model.evidence.features import attributes, names, paths, rarity, roles, scores, similarity
@@ -19,6 +20,7 @@ _LOG_GAINS = {
 COLUMNS = tuple(_LOG_GAINS)
 """A bundle stores these names with the re-ranker's weights, so their order is free to change."""
 _WIDTH, _GAINS = len(COLUMNS), np.array(list(_LOG_GAINS.values()), np.float32)
+_OPTIONAL = sum(len(each.each) or 1 for each in attributes.FEATURES.values())
 _IS_PLAIN = (_GAINS == 0).astype(np.float32)
 
 
@@ -36,6 +38,14 @@ def gather(graph: GraphEvidence, probe: Probe) -> tuple[Rows, Floats]:
     rarity.fill(out, graph, probe, shortlist)
     attributes.fill(out, graph, probe, shortlist)
     return shortlist.rows, values.reshape(-1, _WIDTH)
+
+
+def used_width(features: NDArray[np.floating]) -> int:
+    """The last axis, less the features of attributes and types if the graph has none. Those come last.
+
+    A fit that leaves them out is quicker, and draws the same random weights as if they did not exist.
+    """
+    return features.shape[-1] - (0 if features[..., -_OPTIONAL:].any() else _OPTIONAL)
 
 
 def transform(features: Floats) -> Floats:
