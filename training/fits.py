@@ -13,8 +13,8 @@ from mckgc.model.ranking.pipeline import Ranker
 from mckgc.training.assembly import Assembler
 from mckgc.training.data.graph import Graph
 from mckgc.training.data.inverse_relations import missing_twins
-from mckgc.training.data.splits import Split
-from mckgc.training.data.triple_sets import NO_FACTS, union
+from mckgc.training.data.splits import Split, emphasis
+from mckgc.training.data.triple_sets import NO_FACTS, union, without
 from mckgc.training.embedding.checkpoints import Checkpoints
 from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.growth import grow
@@ -38,6 +38,8 @@ FOLD_EPOCHS = 8
 FOLD_DIMENSION = 768
 # On a larger graph, the model without some entities would cost more than new entities are likely to be worth.
 MOST_INDUCTIVE_FACTS = 500_000
+# Facts of the relations that the user wants predicted are repeated, to make up this share of an epoch.
+TARGET_SHARE = 0.03
 
 
 class Learned(NamedTuple):
@@ -60,11 +62,16 @@ def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
     if not len(split.report):
         return dict.fromkeys(("measured_on", "evaluation", "embedding_evaluation", "calibration"))
     true_facts = union(graph.train, graph.valid, graph.test)
-    embedding = measure(ranker, split.report, true_facts, False)
-    served = measure(ranker, split.report, true_facts, True) if ranker.model.stage.reranker else embedding
+    report = split.targeted(split.report)
+    embedding = measure(ranker, report, true_facts, False)
+    served = measure(ranker, report, true_facts, True) if ranker.model.stage.reranker else embedding
+    measured_on = split.measured_on
+    if len(others := without(split.report, report)):
+        measured_on += f", for {', '.join(each.label for each in served.by_relation)} alone"
+        served.by_relation = served.by_relation + measure(ranker, others, true_facts, True).by_relation
     calibration = measure_calibration(ranker, split.report, split.valid, True)
     return {
-        "measured_on": split.measured_on,
+        "measured_on": measured_on,
         "evaluation": served.model_copy(update={"calibration": calibration}),
         "embedding_evaluation": embedding,
         "calibration": measure_conditional_calibration(ranker, split.report),
@@ -80,20 +87,22 @@ class Run:
     checkpoints: Checkpoints
     log: Log
 
-    def _learn(self, hyper: Hyperparameters, facts: Rows, valid: Rows, stage: str, inverses: Rows) -> Fitted:
+    def _learn(self, hyper: Hyperparameters, facts: Rows, valid: Rows, stage: str, split: Split) -> Fitted:
         """Relations without a fact get their rows afterwards, so one that only the test file names changes nothing."""
         used = np.unique(facts[:, 1])
-        facts, valid, ignored = (_renumbered(rows, used) for rows in (facts, valid, missing_twins(facts, inverses)))
+        repeats = emphasis(facts[:, 1], split.targets, TARGET_SHARE).round().astype(np.intp)
+        given = facts, split.targeted(valid), missing_twins(facts, split.inverses)
+        facts, valid, ignored = (_renumbered(rows, used) for rows in given)
         entities = len(self.graph.entities)
         start = initial_weights(hyper, entities, len(used), self.modalities)
         learner = Learner(start, self.modalities, facts, hyper, self.processes, ignored)
-        fitted = fit(learner, facts, valid, stage, self.checkpoints, self.log.progress)
+        fitted = fit(learner, facts.repeat(repeats, 0), valid, stage, self.checkpoints, self.log.progress)
         return fitted._replace(weights=grow(fitted.weights, entities, used, len(self.graph.relations)))
 
     def learn_embeddings(self, split: Split) -> Learned:
         """The part that all the processes share."""
         hyper = choose_hyperparameters(self.settings, split.fit, len(self.graph.entities))
-        learn = partial(self._learn, inverses=split.inverses)
+        learn = partial(self._learn, split=split)
         first, refit = learn(hyper, split.fit, split.valid, "Training"), None
         if len(split.final) > len(split.fit):
             refit = learn(replace(hyper, epochs=first.best_epoch), split.final, NO_FACTS, "Refitting")
@@ -107,7 +116,7 @@ class Run:
             unseen = Unseen.drawn(facts, len(self.graph.entities), hyper.seed)
             blind = replace(self, modalities=unseen.hidden_from(self.modalities))
             if len(seen := facts[unseen.ends(facts) == 0]):
-                inductive = blind._learn(cheaper, seen, NO_FACTS, "New entities", split.inverses), unseen
+                inductive = blind._learn(cheaper, seen, NO_FACTS, "New entities", split), unseen
         return Learned(hyper, first, refit, folds, inductive)
 
     def _fit_stages(self, learned: Learned, split: Split, assembler: Assembler) -> Ranker:
@@ -118,7 +127,7 @@ class Run:
 
         real = held_out(learned.first, split.fit, split.valid)
         folds = [held_out(fold, *parts) for n, fold in enumerate(learned.folds) if len((parts := split.fold(n))[1])]
-        fit_second_stage(real, split.implied, folds, split.inverses, self.settings.rerank, assembler.seed, self.log)
+        fit_second_stage(real, folds, split, self.settings.rerank, assembler.seed, self.log)
         del folds
         if learned.inductive:
             (fitted, unseen), facts = learned.inductive, union(split.fit, split.valid)

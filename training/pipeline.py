@@ -79,7 +79,7 @@ def train(
         log.say(f"{checks.entities:,} entities, {checks.relations:,} relations, {checks.triples:,} facts")
         for warning in checks.warnings:
             log.say(f"Warning: {warning}")
-        split = split_facts(graph, settings.seed, settings.all_facts)
+        split = split_facts(graph, settings.seed, settings.all_facts, settings.predict)
         log.note(*split.notes)
         modalities = processes.on_first(lambda: _encode(graph, settings, processes.device, log))
         features = (np.ascontiguousarray(each.vectors).data for each in modalities.values())

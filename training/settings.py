@@ -24,6 +24,7 @@ class TrainSettings(BaseModel):
     seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same model on the same machine.")
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
     all_facts: bool = Field(False, description="After measuring, refit on train, valid and test together.")
+    predict: list[str] = Field([], description="The relations that matter most, by id or label (default: all alike).")
     rerank: bool = Field(True, description="Fit the second stage.")
     folds: int | None = Field(
         None,

@@ -1,12 +1,14 @@
 """Which facts are learned, which make decisions, and which only report."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mckgc.model.errors import DataError
-from mckgc.model.graph.rows import Rows
+from mckgc.model.errors import DataError, SettingsError
+from mckgc.model.graph.rows import Doubles, Rows
+from mckgc.model.index.search import NO_ROWS
 from mckgc.training.data.graph import Graph
 from mckgc.training.data.inverse_relations import inverse_pairs, missing_twins
 from mckgc.training.data.triple_sets import NO_FACTS, union, without
@@ -18,6 +20,9 @@ VALID_SHARE, MOST_VALID = 0.08, 8_000
 REPORT_SHARE, MOST_REPORT = 0.05, 4_000
 FOLD_SHARE = 0.16
 FEWEST_TO_SPLIT = 50
+# More is held out of the relations that the user wants predicted, and this many folds share the rest.
+TARGET_VALID_SHARE, TARGET_REPORT_SHARE, MOST_TARGETS, TARGET_FOLDS = 0.15, 0.1, 1_000, 3
+MOST_EMPHASIS = 10
 
 
 @dataclass(frozen=True)
@@ -40,11 +45,25 @@ class Split:
     """Missing twins of facts in `fit`. Twins are held out together, so `valid` alone would teach the
     re-ranker that a twin is never the answer."""
     notes: tuple[str, ...] = ()
+    targets: Rows = field(default_factory=lambda: NO_ROWS)
+    """The relations that the user wants predicted; none if all matter alike."""
+
+    def targeted(self, facts: Rows) -> Rows:
+        """The facts of the target relations, or all of them if there are none such."""
+        own: Rows = facts[np.isin(facts[:, 1], self.targets)]
+        return own if len(own) else facts
 
     def fold(self, number: int) -> tuple[Rows, Rows]:
         """Facts to learn, about as many as in `fit`, and others to hold out, which no other fold does."""
         held_out = self.draws // FOLD_SHARE == number
         return union(self.fit[~held_out], self.valid), self.fit[held_out]
+
+
+def emphasis(relations: Rows, targets: Rows, share: float) -> Doubles:
+    """Weights of at least one, which give the items of the target relations `share` of the total if they can."""
+    own = np.isin(relations, targets)
+    needed = share / (1 - share) * (~own).sum() / max(own.sum(), 1)
+    return np.where(own, np.clip(needed, 1, MOST_EMPHASIS), 1)
 
 
 def _size(facts: int, share: float, most: int) -> int:
@@ -101,8 +120,39 @@ def _one_file(graph: Graph, rng: np.random.Generator) -> Split:
     return Split(fit, valid, report, facts, draws, pairs, measured_on, implied=implied)
 
 
-def split_facts(graph: Graph, seed: int, all_facts: bool) -> Split:
+def _target_rows(graph: Graph, names: Sequence[str]) -> Rows:
+    learned = np.unique(graph.train[:, 1])
+    ids, labels = graph.relations[learned].iter_columns()
+    rows = dict(zip(labels, learned, strict=True)) | dict(zip(ids, learned, strict=True))
+    if unknown := [name for name in names if name not in rows]:
+        known = ", ".join(ids[:30]) + ", ..." * (len(ids) > 30)
+        raise SettingsError(f"predict: no training fact has the relation {unknown[0]!r}. The relations are {known}")
+    return np.unique(np.array([rows[name] for name in names], np.int32))
+
+
+def _concentrated(split: Split, targets: Rows, may_report: bool) -> Split:
+    """Holds out more facts of `targets`. They are picked by their draws, so that twins stay together."""
+    with_inverses = np.union1d(targets, split.inverses[np.isin(split.inverses, targets).any(1)])
+    wanted, valid, report = (np.isin(each[:, 1], with_inverses) for each in (split.fit, split.valid, split.report))
+    total, left = wanted.sum() + valid.sum() + may_report * report.sum(), max(wanted.sum(), 1)
+    valid_end = max(0, _size(total, TARGET_VALID_SHARE, MOST_TARGETS) - valid.sum()) / left
+    report_end = valid_end + may_report * max(0, _size(total, TARGET_REPORT_SHARE, MOST_TARGETS) - report.sum()) / left
+    moved, to_valid = wanted & (split.draws < report_end), wanted & (split.draws < valid_end)
+    in_folds = (split.draws - report_end) / (1 - report_end) * TARGET_FOLDS * FOLD_SHARE
+    return replace(
+        split,
+        fit=split.fit[~moved],
+        valid=union(split.valid, split.fit[to_valid]),
+        report=union(split.report, split.fit[moved & ~to_valid]),
+        draws=np.where(wanted, in_folds, split.draws)[~moved],
+        targets=targets,
+    )
+
+
+def split_facts(graph: Graph, seed: int, all_facts: bool, predict: Sequence[str] = ()) -> Split:
+    """`predict` has the ids or labels of the relations that matter most."""
     if not len(graph.train):
         raise DataError("the graph has no training facts")
     rng = np.random.default_rng(seed)
-    return _given_splits(graph, rng, all_facts) if graph.has_splits else _one_file(graph, rng)
+    split = _given_splits(graph, rng, all_facts) if graph.has_splits else _one_file(graph, rng)
+    return _concentrated(split, _target_rows(graph, predict), not graph.has_splits) if predict else split

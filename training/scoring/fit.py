@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mckgc.model.graph.rows import Doubles, Rows
+from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.scoring.calibration import uncalibrated
 from mckgc.model.scoring.stage import Stage
 from mckgc.training.data.inverse_relations import missing_twins
+from mckgc.training.data.splits import Split
 from mckgc.training.data.triple_sets import union, without
 from mckgc.training.examples import Example, all_kinds, answered
 from mckgc.training.log import Log
@@ -35,7 +37,11 @@ class HeldOut(NamedTuple):
 
 
 def fit_ranking(
-    sources: Sequence[tuple[Ranker, Sequence[Example]]], inverses: Rows, rerank: bool, seed: int
+    sources: Sequence[tuple[Ranker, Sequence[Example]]],
+    inverses: Rows,
+    rerank: bool,
+    seed: int,
+    targets: Rows = NO_ROWS,
 ) -> tuple[Stage, str]:
     """A stage without its classifiers, and what became of its re-ranker.
 
@@ -51,8 +57,8 @@ def fit_ranking(
     own, *more = (collect_groups(*source, inverses) for source in sources)
     pooled = Groups(*map(np.concatenate, zip(own, *more, strict=True)))
     del more
-    reranker, scores = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device)
-    points = gain(own, scores := scores[: len(examples)])
+    reranker, scores = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device, targets)
+    points = gain(own, scores := scores[: len(examples)], targets)
     if points < LEAST_GAIN or not np.isfinite(scores).all():
         return stage, f"is left out: it changes MRR on the validation queries by {100 * points:+.1f} points"
     calibration = calibrate_reranked(ranker, examples, own, scores)
@@ -66,25 +72,25 @@ def with_classifiers(stage: Stage, sources: Sequence[Source], seed: int) -> Stag
     return stage._replace(embedding_classifier=fit_classifier(sources, False, seed), reranked_classifier=reranked)
 
 
-def _held_out_odds(source: HeldOut, inverses: Rows) -> Doubles:
-    """Facts are held out at one rate, but a relation with twins may lose them in pairs or one at a time."""
+def _held_out_odds(source: HeldOut, split: Split) -> Doubles:
+    """Facts are held out at one rate, but for the target relations, and those that may lose twins in pairs or alone."""
     model = source.ranker.model
-    untold = without(source.facts, missing_twins(model.triples, inverses))
+    untold = without(source.facts, missing_twins(model.triples, split.inverses))
     held, kept = (np.bincount(each[:, 1], minlength=len(model.relations)) for each in (untold, model.triples))
     own = ((held + 1) / (kept + 1)).repeat(2)
-    return np.where(source.ranker.truth.counts.twin_role < 0, len(source.facts) / len(model.triples), own)
+    held, kept = (np.isin(each[:, 1], split.targets, invert=True).sum() for each in (source.facts, model.triples))
+    is_usual = (source.ranker.truth.counts.twin_role < 0) & ~np.isin(np.arange(len(own)) // 2, split.targets)
+    return np.where(is_usual, max(held, 1) / max(kept, 1), own)
 
 
-def fit_second_stage(
-    real: HeldOut, implied: Rows, folds: Sequence[HeldOut], inverses: Rows, rerank: bool, seed: int, log: Log
-) -> None:
-    """Leaves `real.ranker` using the fitted stage. `implied` facts are true, but were never in the graph."""
+def fit_second_stage(real: HeldOut, folds: Sequence[HeldOut], split: Split, rerank: bool, seed: int, log: Log) -> None:
+    """Leaves `real.ranker` using the fitted stage."""
     if not len(real.facts):
         log.note("No facts could be held out: there is no second stage, and probabilities are rough guesses.")
         return
-    ranker, facts = real.ranker, union(real.facts, implied)
+    ranker, facts = real.ranker, union(real.facts, split.implied)
     queries = [(each.ranker, answered(*each, MOST_QUERIES)) for each in (HeldOut(ranker, facts), *folds)]
-    stage, outcome = fit_ranking(queries, inverses, rerank, seed)
+    stage, outcome = fit_ranking(queries, split.inverses, rerank, seed, split.targets)
     if rerank:
         log.note(f"The second stage {outcome}.")
     sources, rng = [], np.random.default_rng(seed)
@@ -92,6 +98,6 @@ def fit_second_stage(
         each.ranker.use(replace(each.ranker.model, stage=stage))
         most = min(CLASSIFIER_QUERIES // (1 + len(folds)), max(2 * len(each.facts), FEWEST_QUERIES))
         examples = all_kinds(*each, most, rng)
-        sources.append(Source(each.ranker, examples, _held_out_odds(each, inverses)))
+        sources.append(Source(each.ranker, examples, _held_out_odds(each, split)))
     stage = with_classifiers(stage, sources, seed)
     ranker.use(replace(ranker.model, stage=stage, relation_calibrations=calibrate_relations(ranker, facts)))

@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from mckgc.model.evidence.features.gather import COLUMNS
 from mckgc.model.evidence.shortlist import BY_RULES
 from mckgc.model.graph.adjacency import answers, build_adjacency
-from mckgc.model.graph.rows import Floats, Rows, are_in
+from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
+from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.scoring.reranker import Reranker
 from mckgc.model.system.hardware import fast_dtype
 from mckgc.training.data.inverse_relations import missing_twins
+from mckgc.training.data.splits import emphasis
 from mckgc.training.examples import Example, in_batches
 from mckgc.training.threads import in_threads
 
@@ -42,6 +44,8 @@ FEWEST_GROUPS = 100
 PADDING = -1e4
 # A missing twin that is not held out is mostly true all the same. It counts as a rival at this much less log-odds.
 TWIN_DISCOUNT = 2.0
+# The queries of the relations that the user wants predicted make up this share of the loss.
+TARGET_SHARE = 0.25
 
 
 class Groups(NamedTuple):
@@ -139,17 +143,22 @@ class _Ensemble(nn.Module):
         return Reranker(*(part.detach().cpu().contiguous().numpy() for part in parts))
 
 
-def _mrr(scores: Floats, groups: Groups) -> float:
+def _weights(groups: Groups, targets: Rows) -> Doubles:
+    return emphasis(groups.relations // 2, targets, TARGET_SHARE)
+
+
+def _mrr(scores: Floats, groups: Groups, weights: Doubles) -> float:
     """Filtered, and counting an answer that is off the list as zero."""
     group, place = np.nonzero(groups.right)
     wrong = ~groups.right & ~groups.missing_twin & groups.fits
     ranks = 1 + ((scores[group] >= scores[group, place, None]) & wrong[group]).sum(1)
-    return float((1 / ranks).sum() / (len(group) + groups.missed.sum()))
+    return float((weights[group] / ranks).sum() / (weights[group].sum() + weights @ groups.missed))
 
 
-def gain(groups: Groups, scores: Floats) -> float:
+def gain(groups: Groups, scores: Floats, targets: Rows = NO_ROWS) -> float:
     """In MRR, over the embedding's order, which a shortlist starts in."""
-    return _mrr(scores, groups) - _mrr(-np.indices(scores.shape, np.float32)[1], groups)
+    weights = _weights(groups, targets)
+    return _mrr(scores, groups, weights) - _mrr(-np.indices(scores.shape, np.float32)[1], groups, weights)
 
 
 def priority_sample(weights: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
@@ -164,7 +173,7 @@ def priority_sample(weights: Tensor, count: int, generator: torch.Generator) -> 
 
 
 def _loss(scores: Tensor, right: Tensor, missed: Tensor, chances: Tensor) -> Tensor:
-    """Summed cross-entropy, less a smooth reciprocal rank of each answer among the wrong candidates.
+    """Each query's cross-entropy, less a smooth reciprocal rank of each answer among the wrong candidates.
 
     Cross-entropy alone spends the networks on answers far down long lists, where a place more or less matters little.
     Each candidate was drawn with one of the `chances`, and stands for those that were not.
@@ -172,12 +181,14 @@ def _loss(scores: Tensor, right: Tensor, missed: Tensor, chances: Tensor) -> Ten
     masses, counts = scores - chances.log(), right / chances
     # All that is off the list has a score of zero.
     normaliser = nn.functional.pad(masses, (0, 1)).logsumexp(-1)
-    likelihood = (scores * counts).sum() - (normaliser * (counts.sum(-1) + missed)).sum()
+    likelihood = (scores * counts).sum(-1) - normaliser * (counts.sum(-1) + missed)
     rivals = (masses + PADDING * right).logsumexp(-1, keepdim=True)
-    return -likelihood - RANK_WEIGHT * ((scores - rivals + RANK_MARGIN).sigmoid() * counts).sum()
+    return -likelihood - RANK_WEIGHT * ((scores - rivals + RANK_MARGIN).sigmoid() * counts).sum(-1)
 
 
-def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device) -> FittedReranker:
+def fit_reranker(
+    groups: Groups, relations: int, seed: int, device: torch.device, targets: Rows = NO_ROWS
+) -> FittedReranker:
     """Each network leaves out one fold of the queries, which then measures it and calibrates the whole."""
     generator = torch.Generator().manual_seed(seed)
     real, raw = torch.from_numpy(groups.fits), torch.from_numpy(groups.features)
@@ -190,6 +201,8 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
     padding = torch.where(real, 0, PADDING).to(device)
     offsets = padding - TWIN_DISCOUNT * torch.from_numpy(groups.missing_twin).to(device)
     right, missed = (torch.from_numpy(each).to(device, torch.float32) for each in (groups.right, groups.missed))
+    importance = torch.from_numpy(_weights(groups, targets)).to(device, torch.float32)
+    importance /= importance.mean() * BATCH
     relation = torch.from_numpy(groups.relations).to(device, torch.int64)
     start = (torch.eye(FEATURES)[COLUMNS.index("score_below_best")] * spread).nan_to_num(0, 0)
     model = _Ensemble(2 * relations, start, generator).to(device)
@@ -233,7 +246,7 @@ def fit_reranker(groups: Groups, relations: int, seed: int, device: torch.device
         places = places + length * batch[..., None]
         sample = features.flatten(0, 1).index_select(0, places.flatten()).unflatten(0, places.shape).to(dtype)
         scores = model(sample, relation[batch]) + offsets.take(places)
-        loss = _loss(scores, right.take(places), missed[batch], chances) / BATCH
+        loss = (_loss(scores, right.take(places), missed[batch], chances) * importance[batch]).sum()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
