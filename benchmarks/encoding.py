@@ -35,7 +35,7 @@ def main() -> None:
                 os.environ["MCKGC_CACHE_DIR"] = cache
                 for _ in range(2):
                     start = time.perf_counter()
-                    ref = EncoderRef(name=encoder)
+                    ref = EncoderRef(name=encoder, pooling="auto" if name == "text" else None)
                     modality, _notes = encode_modality(graph, name, ref, device=options.device, progress=False)
                     seconds.append(time.perf_counter() - start)
             if modality:

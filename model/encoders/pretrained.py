@@ -1,9 +1,8 @@
 """Pretrained text and image models from the Hugging Face hub or a folder, as functions to unit vectors."""
 
-import hashlib
 import json
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,14 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch.nn import functional
 
+from mckgc.model.encoders.model_files import check_vocabulary, disk_first, hash_files, model_file
 from mckgc.model.encoders.reference import EncoderRef
+from mckgc.model.encoders.sentence_models import MODULES, SentenceModel, as_declared, module_folders
+from mckgc.model.encoders.token_batches import MAX_TOKENS, unpadded
 from mckgc.model.encoders.vgg import load_vgg16
 from mckgc.model.errors import SettingsError
 from mckgc.model.system.hardware import fast_dtype
 
-MAX_TOKENS = 128
-"""A description says what a thing is in its first sentences, and cost grows with length."""
 _MAX_CHARACTERS = 16 * MAX_TOKENS
 _DINOV2_SIDE = 140
 """DINOv2 takes any multiple of 14 pixels. This side costs two fifths of the usual 224."""
@@ -32,19 +32,29 @@ def entity_text(label: str | None, text: str | None) -> str:
 
 
 def pin(ref: EncoderRef) -> EncoderRef:
-    """`ref` with an exact revision: a hub model's commit, or the hash of a folder's files."""
+    """`ref` with its pooling and prompt chosen, and an exact revision: a hub model's commit, or a folder's hash."""
     folder = Path(ref.name).expanduser()
     with _loading(ref):
         if not folder.is_dir():
-            return EncoderRef(name=ref.name, revision=_model_file(ref, "config.json").parent.name)
-        digest = hashlib.sha256()
-        for path in sorted(folder.iterdir()):
-            if path.suffix in (".json", ".txt", ".model", ".safetensors", ".bin"):
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-    if ref.revision not in (None, digest.hexdigest()):
+            ref = ref.model_copy(update={"revision": _commit(ref)})
+            return as_declared(ref) if ref.pooling == "auto" else ref
+        if ref.pooling == "auto":
+            ref = as_declared(ref)
+        layers = [path for name in module_folders(ref) for path in (folder / name).rglob("*")] if ref.pooling else []
+        revision = hash_files([*folder.iterdir(), *layers])
+    if ref.revision not in (None, revision):
         raise SettingsError(f"The encoder in {folder} has changed since it made this model's features.")
-    return EncoderRef(name=str(folder.resolve()), revision=digest.hexdigest())
+    return ref.model_copy(update={"name": str(folder.resolve()), "revision": revision})
+
+
+def _commit(ref: EncoderRef) -> str:
+    try:
+        return model_file(ref, "config.json").parent.name
+    except FileNotFoundError:
+        if not ref.pooling:
+            raise
+        # A model of static word vectors has no transformer to configure.
+        return model_file(ref, MODULES).parent.name
 
 
 def is_on_disk(ref: EncoderRef) -> bool:
@@ -54,26 +64,19 @@ def is_on_disk(ref: EncoderRef) -> bool:
     if Path(ref.name).expanduser().is_dir():
         return True
     try:
-        return isinstance(try_to_load_from_cache(ref.name, "config.json", revision=ref.revision), str)
+        name = MODULES if ref.pooling == "declared" else "config.json"
+        return isinstance(try_to_load_from_cache(ref.name, name, revision=ref.revision), str)
     except (OSError, ValueError):
         return False
 
 
 class TextEncoder:
-    """The mean of a transformer's last layer over the tokens."""
+    """A text model, with the pooling and the prompt that its reference names."""
 
     def __init__(self, ref: EncoderRef, device: torch.device) -> None:
         self.ref = pin(ref)
-        self._device = device
-        self._batch_tokens = 65_536 if device.type == "cuda" else 2_048
-        # A tokenizer keeps its truncation as state, and fails when two threads set it at once.
-        self._tokenizing = threading.Lock()
         with _loading(ref):
-            self._tokenizer = _disk_first(_load_tokenizer, self.ref)
-            model = _disk_first(_load_model, self.ref, dtype=fast_dtype(device)).to(device)
-            self._model = getattr(model, "text_model", None) or (
-                model.get_encoder() if model.config.is_encoder_decoder else model
-            )
+            self._model = (SentenceModel if self.ref.pooling or self.ref.prompt else _MeanPooled)(self.ref, device)
             self.width: int = self.encode(["a"]).shape[1]
 
     @torch.inference_mode()
@@ -81,14 +84,34 @@ class TextEncoder:
         """(len(texts), width), from the first `MAX_TOKENS` tokens of each."""
         if not texts:
             return np.zeros((0, self.width), np.float32)
-        return _unit_rows(self._means(self._tokens([text[:_MAX_CHARACTERS] for text in texts], False)))
+        return _unit_rows(self._model.starts([text[:_MAX_CHARACTERS] for text in texts]))
 
     @torch.inference_mode()
     def encode_whole(self, text: str) -> NDArray[np.float32]:
         """(1, width), from all of one text. It is read in windows as long as those that `encode` reads."""
+        return _unit_rows(self._model.whole(text))
+
+
+class _MeanPooled:
+    """The mean of a transformer's last layer over the tokens."""
+
+    def __init__(self, ref: EncoderRef, device: torch.device) -> None:
+        self._device = device
+        # A tokenizer keeps its truncation as state, and fails when two threads set it at once.
+        self._tokenizing = threading.Lock()
+        self._tokenizer = disk_first(_load_tokenizer, ref)
+        model = disk_first(_load_model, ref, dtype=fast_dtype(device)).to(device)
+        self._model = getattr(model, "text_model", None) or (
+            model.get_encoder() if model.config.is_encoder_decoder else model
+        )
+
+    def starts(self, texts: Sequence[str]) -> torch.Tensor:
+        return self._means(self._tokens(texts, False))
+
+    def whole(self, text: str) -> torch.Tensor:
         windows = self._tokens([text], True)
         means = self._means(windows)
-        return _unit_rows(means.new_tensor([list(map(len, windows))]).clamp_min(1) @ means)
+        return means.new_tensor([list(map(len, windows))]).clamp_min(1) @ means
 
     def _tokens(self, texts: Sequence[str], overflow: bool) -> list[list[int]]:
         with self._tokenizing:
@@ -103,19 +126,12 @@ class TextEncoder:
         return tokens
 
     def _means(self, tokens: list[list[int]]) -> torch.Tensor:
-        lengths = np.array([len(it) for it in tokens])
-        order = np.argsort(-lengths, kind="stable")
-        means = []
-        start = 0
-        while start < len(order):
-            # A batch has texts of one length, so that no padding is computed and no mask is needed.
-            length = lengths[order[start]]
-            batch = order[start : start + max(self._batch_tokens // max(length, 1), 1)]
-            batch = batch[lengths[batch] == length]
+        def encode(batch: list[int]) -> torch.Tensor:
             ids = torch.from_numpy(np.array([tokens[it] or [0] for it in batch])).to(self._device)
-            means.append(self._model(input_ids=ids).last_hidden_state.mean(dim=1, dtype=torch.float32))
-            start += len(batch)
-        return torch.cat(means)[np.argsort(order)]
+            states: torch.Tensor = self._model(input_ids=ids).last_hidden_state
+            return states.mean(dim=1, dtype=torch.float32)
+
+        return unpadded(tokens, self._device, encode)
 
 
 class ImageEncoder:
@@ -126,14 +142,14 @@ class ImageEncoder:
         self._device = device
         self._batch_size = 256 if device.type == "cuda" else 16
         with _loading(ref):
-            config = json.loads(_model_file(self.ref, "config.json").read_bytes())
+            config = json.loads(model_file(self.ref, "config.json").read_bytes())
             if config.get("architecture") == "vgg16":
-                self._model = load_vgg16(_model_file(self.ref, "model.safetensors")).to(device, fast_dtype(device))
+                self._model = load_vgg16(model_file(self.ref, "model.safetensors")).to(device, fast_dtype(device))
                 self._side, mean, std = 224, config["pretrained_cfg"]["mean"], config["pretrained_cfg"]["std"]
             else:
-                model = _disk_first(_load_model, self.ref, dtype=fast_dtype(device)).to(device)
+                model = disk_first(_load_model, self.ref, dtype=fast_dtype(device)).to(device)
                 self._model = getattr(model, "vision_model", model)
-                inputs = json.loads(_model_file(self.ref, "preprocessor_config.json").read_bytes())
+                inputs = json.loads(model_file(self.ref, "preprocessor_config.json").read_bytes())
                 self._side = _DINOV2_SIDE if config["model_type"] == "dinov2" else _input_side(inputs)
                 mean, std = inputs["image_mean"], inputs["image_std"]
             self._mean, self._std = (torch.tensor(it, device=device).view(-1, 1, 1) for it in (mean, std))
@@ -167,32 +183,17 @@ def _unit_rows(vectors: torch.Tensor) -> NDArray[np.float32]:
     return functional.normalize(vectors.float(), dim=1).cpu().numpy()
 
 
-def _disk_first(load: Callable[..., Any], ref: EncoderRef, **options: Any) -> Any:
-    """transformers asks the hub even about a pinned model on disk, which stalls a machine with no network."""
-    options |= {"revision": ref.revision, "trust_remote_code": False}
-    try:
-        return load(ref.name, local_files_only=True, **options)
-    except (OSError, ValueError):
-        return load(ref.name, **options)
-
-
 def _load_tokenizer(name: str, **options: Any) -> Any:
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(name, **options)
-    # Without its files a tokenizer still loads, and reads every word as unknown.
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise ValueError("its tokenizer has no vocabulary")
+    check_vocabulary(tokenizer)
     return tokenizer
 
 
 def _load_model(name: str, **options: Any) -> Any:
     from transformers import AutoModel
-    from transformers.utils import logging
 
-    # Dropping a checkpoint's task head is intended here, and transformers reports it at length.
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     model, report = AutoModel.from_pretrained(name, output_loading_info=True, **options)
     # Weights that a checkpoint lacks are left random. A classifier's checkpoint often lacks the pooler.
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
@@ -200,16 +201,6 @@ def _load_model(name: str, **options: Any) -> Any:
     if report["missing_keys"]:
         model.pooler = None
     return model.eval()
-
-
-def _model_file(ref: EncoderRef, name: str) -> Path:
-    """Asks the hub only for what is not on disk, so that a model once fetched needs no network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if Path(ref.name).is_dir():
-        return Path(ref.name) / name
-    cached = try_to_load_from_cache(ref.name, name, revision=ref.revision)
-    return Path(cached if isinstance(cached, str) else hf_hub_download(ref.name, name, revision=ref.revision))
 
 
 @contextmanager

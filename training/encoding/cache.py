@@ -35,7 +35,7 @@ class FeatureCache:
 
     def __init__(self, name: ModalityName, encoder: EncoderRef) -> None:
         code = [code_hash(module) for module in (__name__, "model.encoders.pretrained", "model.encoders.images")]
-        identity = content_key(f"{code} {encoder.name} {encoder.revision}".encode()).hex()
+        identity = content_key(f"{code} {encoder.model_dump_json()}".encode()).hex()
         self.path = cache_folder() / "features" / f"{name}-{identity}.sqlite"
         self.failure: str | None = None
 
