@@ -1,22 +1,33 @@
-"""Entities as sets of words, to find the names that a text mentions and the names that resemble each other."""
+"""Entities as sets of words, to find the names that a text mentions and the names that resemble each other.
+
+In a script without spaces, each pair of neighbouring syllables counts as a word, which needs no dictionary. A text also
+has its single syllables, so that a name of one syllable is found in it.
+"""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.graph.scripts import KATAKANA_WORD, OPTIONAL_MARKS, SPACED, SYLLABLE, UNSPACED
 from mckgc.model.index.quantization import best
 from mckgc.model.system.compiled import kernel
 
-WORD = re.compile(r"[^\W_]+")
+_LETTERS = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
+# Khmer and Thai may have an invisible space between words.
+_IGNORED = regex.compile(rf"{OPTIONAL_MARKS}|\u200b(?={UNSPACED})", regex.V1)
+_WORD = regex.compile(rf"{SPACED}+|{KATAKANA_WORD}|(?:(?!{KATAKANA_WORD})({SYLLABLE}))+", regex.V1)
 # "Paris (Texas)" and "Paris, Texas" are both called Paris in running text.
-QUALIFIER = re.compile(r"(?<=\S)(?: \(|, ).*", re.DOTALL)
+_SPACED_QUALIFIER = re.compile(r"(?<=\S)(?: \(|, ).*", re.DOTALL)
+_UNSPACED_QUALIFIER = regex.compile(rf"(?<=\S) ?（.*|(?<={UNSPACED})\(.*", regex.V1 | regex.DOTALL)
 WORDS_PER_TEXT = 200
 NAMES_PER_WORD = 256
 # A name of commoner words than this, such as "a" or "the one", is in too many texts by chance.
@@ -34,6 +45,8 @@ class Lexicon(NamedTuple):
     first_named: Rows
     named: Rows
     """For each word, the entities with it in their name; first those whose rarest word it is."""
+    any_script: NDArray[np.bool_] = np.zeros(1, np.bool_)
+    """One flag. Without it, as in bundles of formats 1 and 2, every run of letters was taken for one word."""
 
 
 class WordSets(NamedTuple):
@@ -46,14 +59,35 @@ class WordSets(NamedTuple):
     text: Rows
 
 
-def split_words(text: str, most: int = WORDS_PER_TEXT) -> list[str]:
-    plain = text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-    words = WORD.findall(plain.casefold())[:most]
-    return [word.removesuffix("s") if len(word) > 3 else word for word in words]
+def _stem(word: str) -> str:
+    return word.removesuffix("s") if len(word) > 3 else word
 
 
-def name_words(label: str | None) -> list[str]:
-    return split_words(QUALIFIER.sub("", label or ""))
+def split_words(text: str, most: int = WORDS_PER_TEXT, any_script: bool = True, singles: bool = True) -> list[str]:
+    """The start of a text, `most` words long. Two syllables of a script without spaces count as one word."""
+    if text.isascii() or not any_script:
+        plain = text if text.isascii() else _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+        return list(map(_stem, _LETTERS.findall(plain.casefold())[:most]))
+    plain = unicodedata.normalize("NFC", _IGNORED.sub("", unicodedata.normalize("NFKD", text)))
+    words: list[str] = []
+    for match in _WORD.finditer(plain.casefold()):
+        if most <= 0:
+            break
+        syllables = match.captures(1)[: 2 * most] or [_stem(match[0])]
+        words += map("".join, pairwise(syllables))
+        if singles or len(syllables) == 1:
+            words += syllables
+        most -= (len(syllables) + 1) // 2
+    return words
+
+
+def unqualified(label: str, any_script: bool = True) -> str:
+    name = _SPACED_QUALIFIER.sub("", label)
+    return _UNSPACED_QUALIFIER.sub("", name) if any_script and not name.isascii() else name
+
+
+def name_words(label: str | None, any_script: bool = True) -> list[str]:
+    return split_words(unqualified(label or "", any_script), any_script=any_script, singles=False)
 
 
 def _hashed(documents: Sequence[list[str]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -87,16 +121,17 @@ def index_words(
 ) -> tuple[Lexicon, WordSets]:
     """Word sets in the given lexicon, whose unknown words are dropped, or in a new one made from them."""
     size = len(labels)
-    names = _hashed([name_words(label) for label in labels])
-    whole = _hashed(
-        [split_words(f"{label or ''} {text or ''}", most_words) for label, text in zip(labels, texts, strict=True)]
-    )
+    any_script = lexicon is None or bool(lexicon.any_script[0])
+    names = _hashed([name_words(label, any_script) for label in labels])
+    described = (f"{label or ''} {text or ''}" for label, text in zip(labels, texts, strict=True))
+    whole = _hashed([split_words(text, most_words, any_script) for text in described])
     is_new = lexicon is None
     if lexicon is None:
         hashes, documents = np.unique(whole[1], return_counts=True)
         order = np.argsort(np.bincount(hashes.searchsorted(names[1]), minlength=len(hashes)), kind="stable")
         weight = np.log((size + 1) / documents[order]).astype(np.float32)
-        lexicon = Lexicon(hashes, np.argsort(order).astype(np.int32), weight, *np.empty((2, 0), np.int32))
+        numbers, unset = np.argsort(order).astype(np.int32), np.empty(0, np.int32)
+        lexicon = Lexicon(hashes, numbers, weight, unset, unset, np.ones(1, np.bool_))
 
     first_name, name = _numbered(lexicon, *names, size)
     owners = np.repeat(np.arange(size, dtype=np.int32), np.diff(first_name))
@@ -124,9 +159,21 @@ def overlap(
     return shared, first
 
 
-@kernel()
 def names_within(lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, whole: bool, count: int) -> Rows:
     """The entities whose names best match `words`: `whole` names by their weight, or else by cosine."""
+    return _best_names(lexicon, entities, words, skip, whole, count, MIN_MENTION_WEIGHT)
+
+
+def every_name_within(lexicon: Lexicon, entities: WordSets, text: str) -> Rows:
+    """The entities all of whose names' words are in a text, however common they are."""
+    words = index_words([None], [text], lexicon, len(text))[1].text
+    return _best_names(lexicon, entities, words, -1, True, max(len(words), 1) * NAMES_PER_WORD, 0.0)
+
+
+@kernel()
+def _best_names(
+    lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, whole: bool, count: int, least_weight: float
+) -> Rows:
     first_name, name, named = entities.first_name, entities.name, lexicon.named
     rows = np.empty(len(words) * NAMES_PER_WORD, np.int32)
     scores = np.empty(len(rows), np.float32)
@@ -139,7 +186,7 @@ def names_within(lexicon: Lexicon, entities: WordSets, words: Rows, skip: int, w
                 break
             shared, first = overlap(name, first_name[row], first_name[row + 1], words, 0, len(words), lexicon.weight)
             full = entities.name_weight[row]
-            if row != skip and first == word and (not whole or shared > max(0.999 * full, MIN_MENTION_WEIGHT)):
+            if row != skip and first == word and (not whole or shared > max(0.999 * full, least_weight)):
                 rows[found], scores[found] = row, shared if whole else shared / np.sqrt(full)
                 found += 1
     chosen: Rows = best(scores[:found], count)

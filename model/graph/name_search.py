@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
-from mckgc.model.graph.spelling import fold, spellings
+from mckgc.model.graph.spelling import close_up, fold, spellings
 
 # Misspellings are sought among this many neighbours in sorted order, so they cost the same on any graph.
 SUGGESTION_WINDOW = 1_000
@@ -20,10 +20,14 @@ MOST_WORDS = 8
 Matches = NDArray[np.integer]
 
 
+def _key(name: str) -> str:
+    return close_up(fold(name))
+
+
 class NameSearch:
     def __init__(self, ids: list[str], labels: list[str]) -> None:
         self._ids, self._labels = ids, labels
-        keys = pl.DataFrame({"label": map(fold, labels), "id": map(fold, ids)}).with_row_index("row")
+        keys = pl.DataFrame({"label": map(_key, labels), "id": map(_key, ids)}).with_row_index("row")
         by_id = keys.filter(pl.col("id") != pl.col("label")).select("row", key="id")
         ordered = pl.concat([keys.select("row", key="label"), by_id]).sort("key", "row").rechunk()
         self._keys, self._rows = ordered["key"], ordered["row"].to_numpy()
@@ -43,15 +47,16 @@ class NameSearch:
 
     def suggest(self, text: str) -> list[int]:
         """A few rows that an unknown id may have been meant for."""
-        key = fold(text)
+        key = _key(text)
         keys, rows = self._around(key, SUGGESTION_WINDOW)
         matches = process.extract(key, keys.to_list(), scorer=fuzz.ratio, limit=3, score_cutoff=65)
         return list(dict.fromkeys(int(rows[position]) for _, _, position in matches))
 
     def _by_closeness(self, text: str) -> Iterator[Matches]:
         """Lazily, since the kinds after prefixes read every name."""
-        keys, rows, key = self._keys, self._rows, fold(text)
-        forms = spellings(key)
+        keys, rows, key = self._keys, self._rows, _key(text)
+        typed = spellings(fold(text))
+        forms = list(map(close_up, typed))
         bounds = pl.Series([bound for form in forms for bound in (form, form + "\0", form + "\U0010ffff")])
         ranges = keys.search_sorted(bounds).to_numpy().reshape(-1, 3).tolist()
         equal = np.concatenate([rows[start:end] for start, end, _ in ranges])
@@ -60,8 +65,8 @@ class NameSearch:
         yield equal
         yield from (rows[start:end] for _, start, end in ranges)
         any_found = any(start < end for start, _, end in ranges)
-        for form in forms:
-            within, matches = self._with_words(form)
+        for words, form in zip(typed, forms, strict=True):
+            within, matches = self._with_words(words)
             any_found |= len(matches) > 0
             yield matches[within.str.contains(form, literal=True).to_numpy()]
             yield matches

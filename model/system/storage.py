@@ -36,4 +36,7 @@ def flatten(**groups: "NamedTuple | None") -> Arrays:
 
 
 def pick[TupleT: NamedTuple](kind: type[TupleT], prefix: str, arrays: Arrays) -> TupleT:
-    return kind._make(arrays[f"{prefix}.{name}"] for name in kind._fields)
+    """A field that has a default may be missing, as from a file that was written before it was added."""
+    defaults = {f"{prefix}.{name}": array for name, array in kind._field_defaults.items()}
+    stored = defaults | arrays
+    return kind._make(stored[f"{prefix}.{name}"] for name in kind._fields)

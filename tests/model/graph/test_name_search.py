@@ -55,6 +55,24 @@ def test_a_label_typed_exactly_comes_first(label):
     assert finder(["C", "C#", "C++", "!!!", "東京", "काम", "कम", "Łódź", "Lodz"])(label)[0] == label
 
 
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        ("京都", ["京都", "京都大学", "東京都"]),
+        ("大学 京都", ["京都大学"]),
+        ("夏目漱石", ["夏目 漱石"]),
+        ("だゔぃんち", ["レオナルド・ダ・ヴィンチ"]),
+        ("ﾚｵﾅﾙﾄﾞ", ["レオナルド・ダ・ヴィンチ"]),
+        ("서울대", ["서울 대학교"]),
+        ("ใหม่", ["เชียงใหม่"]),
+        ("احمد", ["أَحْمَد"]),
+    ],
+)
+def test_a_name_is_found_as_people_type_it_in_other_scripts(typed, found):
+    labels = ["京都", "京都大学", "東京都", "夏目 漱石", "レオナルド・ダ・ヴィンチ", "서울 대학교", "เชียงใหม่", "أَحْمَد"]
+    assert finder(labels)(typed) == found
+
+
 def test_ids_are_found_by_their_start_or_any_part():
     find = finder(["A", "B"], ["/m/01x", "http://example.org/Big_Ben"])
     assert (find("/m/0"), find("big ben"), find("")) == (["A"], ["B"], ["B", "A"])
