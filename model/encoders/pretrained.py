@@ -15,8 +15,7 @@ from torch.nn import functional
 
 from mckgc.model.encoders.model_files import check_vocabulary, disk_first, hash_files, model_file
 from mckgc.model.encoders.reference import EncoderRef
-from mckgc.model.encoders.sentence_models import MODULES, SentenceModel, as_declared, module_folders
-from mckgc.model.encoders.token_batches import MAX_TOKENS, unpadded
+from mckgc.model.encoders.sentence_models import MAX_TOKENS, MODULES, SentenceModel, as_declared, module_folders
 from mckgc.model.encoders.vgg import load_vgg16
 from mckgc.model.errors import SettingsError
 from mckgc.model.system.hardware import fast_dtype
@@ -97,6 +96,7 @@ class _MeanPooled:
 
     def __init__(self, ref: EncoderRef, device: torch.device) -> None:
         self._device = device
+        self._batch_tokens = 65_536 if device.type == "cuda" else 2_048
         # A tokenizer keeps its truncation as state, and fails when two threads set it at once.
         self._tokenizing = threading.Lock()
         self._tokenizer = disk_first(_load_tokenizer, ref)
@@ -126,12 +126,19 @@ class _MeanPooled:
         return tokens
 
     def _means(self, tokens: list[list[int]]) -> torch.Tensor:
-        def encode(batch: list[int]) -> torch.Tensor:
+        lengths = np.array([len(it) for it in tokens])
+        order = np.argsort(-lengths, kind="stable")
+        means = []
+        start = 0
+        while start < len(order):
+            # A batch has texts of one length, so that no padding is computed and no mask is needed.
+            length = lengths[order[start]]
+            batch = order[start : start + max(self._batch_tokens // max(length, 1), 1)]
+            batch = batch[lengths[batch] == length]
             ids = torch.from_numpy(np.array([tokens[it] or [0] for it in batch])).to(self._device)
-            states: torch.Tensor = self._model(input_ids=ids).last_hidden_state
-            return states.mean(dim=1, dtype=torch.float32)
-
-        return unpadded(tokens, self._device, encode)
+            means.append(self._model(input_ids=ids).last_hidden_state.mean(dim=1, dtype=torch.float32))
+            start += len(batch)
+        return torch.cat(means)[np.argsort(order)]
 
 
 class ImageEncoder:

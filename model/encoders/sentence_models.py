@@ -12,9 +12,10 @@ from torch.nn import functional
 
 from mckgc.model.encoders.model_files import check_vocabulary, disk_first, model_file
 from mckgc.model.encoders.reference import EncoderRef
-from mckgc.model.encoders.token_batches import MAX_TOKENS, unpadded
 from mckgc.model.system.hardware import fast_dtype
 
+MAX_TOKENS = 128
+"""A description says what a thing is in its first sentences, and cost grows with length."""
 MODULES = "modules.json"
 # E5 was trained with a prefix that only its model card names. The card gives "query: " for vectors used as features.
 # The "instruct" models take none before a document.
@@ -83,8 +84,9 @@ class SentenceModel:
             model_file(ref, MODULES).stat()
             _settings(ref, "sentence_bert_config.json")
         self._model = disk_first(_load, ref, device=str(device), model_kwargs={"dtype": fast_dtype(device)})
-        self._prompt, self._device = ref.prompt or "", device
-        # A model of static word vectors has no transformer's tokenizer. It has no padding and no limit either.
+        self._prompt = ref.prompt or ""
+        self._batch_size = 512 if device.type == "cuda" else 32
+        # A model of static word vectors has no transformer's tokenizer. It reads a text of any length.
         self._tokenizer = self._model.tokenizer if callable(self._model.tokenizer) else None
         # A tokenizer keeps its truncation as state, and fails when two threads set it at once.
         self._tokenizing = threading.Lock()
@@ -92,10 +94,14 @@ class SentenceModel:
     def starts(self, texts: Sequence[str]) -> torch.Tensor:
         """(len(texts), width), from as much of each as the model reads."""
         with self._tokenizing:
-            if self._tokenizer is None:
-                return self._encode(texts)
-            tokens = self._tokenizer([self._prompt + text for text in texts], truncation=True)["input_ids"]
-            return unpadded(tokens, self._device, lambda batch: self._encode([texts[it] for it in batch]))
+            vectors: torch.Tensor = self._model.encode(
+                list(texts),
+                prompt=self._prompt,
+                batch_size=self._batch_size,
+                convert_to_tensor=True,
+                show_progress_bar=False,
+            )
+        return vectors.float()
 
     def whole(self, text: str) -> torch.Tensor:
         """(1, width), from windows that each have the prompt, weighted by their lengths."""
@@ -108,9 +114,3 @@ class SentenceModel:
         vectors = self.starts([text[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)])
         lengths = [*[room] * len(cuts), max(len(spans) - room * len(cuts), 1)]
         return vectors.new_tensor([lengths]) @ functional.normalize(vectors, dim=1)
-
-    def _encode(self, texts: Sequence[str]) -> torch.Tensor:
-        vectors: torch.Tensor = self._model.encode(
-            list(texts), prompt=self._prompt, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False
-        )
-        return vectors.float()

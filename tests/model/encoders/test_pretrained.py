@@ -11,7 +11,7 @@ from torch.nn import functional
 from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER
 from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, entity_text, pin
 from mckgc.model.encoders.reference import EncoderRef
-from mckgc.model.encoders.token_batches import MAX_TOKENS
+from mckgc.model.encoders.sentence_models import MAX_TOKENS
 from mckgc.model.errors import SettingsError
 
 CPU = torch.device("cpu")

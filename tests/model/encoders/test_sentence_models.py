@@ -13,7 +13,7 @@ from sentence_transformers.sentence_transformer.modules import Dense, Normalize,
 from mckgc.model.encoders.modality import DEFAULT_TEXT_ENCODER
 from mckgc.model.encoders.pretrained import TextEncoder, is_on_disk, pin
 from mckgc.model.encoders.reference import EncoderRef
-from mckgc.model.encoders.token_batches import MAX_TOKENS
+from mckgc.model.encoders.sentence_models import MAX_TOKENS
 from mckgc.model.errors import SettingsError
 from mckgc.training.encoding.cache import FeatureCache
 
