@@ -9,7 +9,7 @@ from mckgc.model.errors import InvalidRequestError, MckgcError
 from mckgc.model.evidence.explain import Explainer
 from mckgc.model.graph.vocabulary import Names, Vocabulary
 from mckgc.model.index.search import NO_ROWS
-from mckgc.model.lookups import Lookups
+from mckgc.model.lookups import Lookups, Similar
 from mckgc.model.ranking.candidate_order import Scored
 from mckgc.model.ranking.new_entities import NewEntities
 from mckgc.model.ranking.pipeline import Ranker
@@ -32,7 +32,7 @@ class Dispatcher:
         self._ranker, self._vocabulary, self._version = ranker, vocabulary, version
         self._relations = RelationRanker(ranker)
         self._new_entities = NewEntities(ranker, vocabulary, version)
-        self.encoders = self._new_entities.encoders
+        self.encoders, self.attributes = self._new_entities.encoders, self._new_entities.attributes
         self._explainer = Explainer(ranker.model.mined, ranker.arrays.edges, vocabulary)
         self._lookups = lookups = Lookups(ranker, vocabulary)
         self._one_by_one: dict[type, Callable[[Any], Json]] = {
@@ -52,7 +52,7 @@ class Dispatcher:
     def _together(self, requests: Sequence[Request | MckgcError]) -> list[Answer]:
         answers: list[Answer] = [{"model": self._version} for _ in requests]
         asked: list[tuple[Json, TailQuery | HeadQuery, Question, Selection]] = []
-        similar: list[tuple[Json, int, int]] = []
+        similar: list[tuple[Json, Similar]] = []
         scored_tails: dict[Asked, list[tuple[int, Json]]] = {}
         for position, request in enumerate(requests):
             answer: Json = answers[position]  # type: ignore[assignment]
@@ -61,7 +61,7 @@ class Dispatcher:
                     wanted = self._selection(request, self._vocabulary.entities)
                     asked.append((answer, request, self._question(request), wanted))
                 elif isinstance(request, schema.NeighborsRequest) and request.by == "embedding":
-                    similar.append((answer, self._vocabulary.entities.row(request.id), request.k))
+                    similar.append((answer, self._lookups.similar_to(request)))
                 elif isinstance(request, ScoreRequest):
                     answer["results"] = []
                     for key, tail in self._rows(request):
@@ -85,8 +85,8 @@ class Dispatcher:
         if scored_tails:
             self._score(scored_tails)
         if similar:
-            found = self._lookups.similar([each[1] for each in similar], [each[2] for each in similar])
-            for (answer, _, _), neighbors in zip(similar, found, strict=True):
+            found = self._lookups.similar([each for _, each in similar])
+            for (answer, _), neighbors in zip(similar, found, strict=True):
                 answer |= neighbors
         return answers
 

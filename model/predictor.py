@@ -83,9 +83,14 @@ class Predictor:
         return responses.Scores(model=self.version, results=scores)
 
     def neighbors(
-        self, id: str, k: int = 10, by: Literal["embedding", "graph"] = "embedding", offset: int = 0
+        self,
+        id: str,
+        k: int = 10,
+        by: Literal["embedding", "graph"] = "embedding",
+        offset: int = 0,
+        types: list[str] | None = None,
     ) -> responses.Neighbors:
-        return self._ask(requests.NeighborsRequest, responses.Neighbors, id=id, k=k, by=by, offset=offset)
+        return self._ask(requests.NeighborsRequest, responses.Neighbors, id=id, k=k, by=by, offset=offset, types=types)
 
     def entity(self, id: str, embedding: bool = False) -> responses.Entity:
         return self._ask(requests.EntityRequest, responses.Entity, id=id, embedding=embedding)
@@ -112,6 +117,7 @@ class Predictor:
             modalities=model.network.modality_names,
             encoders={name: each.encoder.name for name, each in model.modalities.items() if each.encoder},
             types=self.vocabulary.types,
+            attributes=self._dispatcher.attributes,
             reranker=model.stage.reranker is not None,
             missing_share=model.missing_share,
             device=str(self.ranker.embedder.device),

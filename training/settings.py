@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, ModalityName
+from mckgc.model.encoders.modality import DEFAULT_IMAGE_ENCODER, DEFAULT_TEXT_ENCODER, MODALITIES, ModalityName
 from mckgc.model.errors import SettingsError
 from mckgc.model.schema.messages import describe
 from mckgc.model.schema.responses import DEFAULT_MISSING_SHARE
@@ -40,7 +40,7 @@ class TrainSettings(BaseModel):
     )
     text_encoder: str = Field(DEFAULT_TEXT_ENCODER, description="A Hugging Face model's name or folder.")
     image_encoder: str = Field(DEFAULT_IMAGE_ENCODER, description="A Hugging Face model's name or folder.")
-    modalities: list[ModalityName] = Field(["text", "image"], description="Side data to use beside structure.")
+    modalities: list[ModalityName] = Field(list(MODALITIES), description="Side data to use beside structure.")
     spaces: list[Literal["euclidean", "hyperbolic", "spherical"]] = Field(
         ["euclidean", "hyperbolic", "spherical"], description="None at all leaves out the mixed-curvature module."
     )

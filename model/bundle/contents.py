@@ -20,7 +20,7 @@ INDUCTIVE = "inductive."
 @dataclass(frozen=True)
 class TrainedModel:
     entities: pl.DataFrame
-    """id, label, types, text, thumbnail"""
+    """id, label, types, text, attributes, thumbnail"""
     relations: pl.DataFrame
     """id, label"""
     triples: Rows

@@ -13,12 +13,15 @@ from pydantic import BaseModel
 from mckgc.model.bundle.contents import INDUCTIVE, TrainedModel
 from mckgc.model.bundle.manifest import MANIFEST, REPORT, SUMMARY, Manifest, checksum, destination, read_manifest
 from mckgc.model.bundle.migrations import RENAMED_ARRAYS, UNNAMED_COLUMNS
-from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.encoders.attribute_values import ATTRIBUTES
+from mckgc.model.encoders.modality import ColumnEncoder, Modality, ModalityName
 from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import BundleError
 from mckgc.model.evidence.arrays import Mined, RelationProfile, UnitCodes
+from mckgc.model.evidence.comparisons import Comparisons, no_comparisons
 from mckgc.model.evidence.features.gather import COLUMNS
 from mckgc.model.evidence.rules import Rules
+from mckgc.model.evidence.type_fit import TypeLifts, no_type_lifts
 from mckgc.model.evidence.words import Lexicon, WordSets
 from mckgc.model.network.mckgc import Architecture, Network
 from mckgc.model.schema.responses import DEFAULT_MISSING_SHARE
@@ -44,6 +47,7 @@ _FILES = (
 class _Description(BaseModel):
     architecture: Architecture
     encoders: dict[ModalityName, EncoderRef | None]
+    column_encoders: dict[ModalityName, ColumnEncoder] = {}
     features: tuple[str, ...]
     """The names of the re-ranker's inputs."""
     inputs: tuple[str, ...] = ()
@@ -64,6 +68,7 @@ def _write_model(folder: Path, model: TrainedModel) -> None:
     description = _Description(
         architecture=model.network.architecture,
         encoders=encoders,
+        column_encoders={name: it.column_encoder for name, it in model.modalities.items() if it.column_encoder},
         features=COLUMNS,
         inputs=INPUTS,
         missing_share=model.missing_share,
@@ -113,14 +118,20 @@ def _read_model(folder: Path, format_version: int) -> TrainedModel:
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     rows, graph, ranking = (map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking"))
     graph = {RENAMED_ARRAYS.get(name, name): array for name, array in graph.items()}
+    graph = flatten(comparisons=no_comparisons(), type_lifts=no_type_lifts()) | graph
+    entities = pl.read_parquet((folder / "entities.parquet").read_bytes())
+    if "attributes" not in entities:
+        entities.insert_column(entities.get_column_index("thumbnail"), pl.lit([], ATTRIBUTES).alias("attributes"))
     names, has_inductive = (description.features, description.inputs), any(it.startswith(INDUCTIVE) for it in ranking)
     return TrainedModel(
-        entities=pl.read_parquet((folder / "entities.parquet").read_bytes()),
+        entities=entities,
         relations=pl.read_parquet((folder / "relations.parquet").read_bytes()),
         triples=graph["triples"],
         removed=graph["removed"],
         modalities={
-            name: Modality(rows[f"{name}.vectors"], rows[f"{name}.present"], encoder)
+            name: Modality(
+                rows[f"{name}.vectors"], rows[f"{name}.present"], encoder, description.column_encoders.get(name)
+            )
             for name, encoder in description.encoders.items()
         },
         network=network,
@@ -134,6 +145,8 @@ def _read_model(folder: Path, format_version: int) -> TrainedModel:
             pick(RelationProfile, "profile", graph),
             pick(UnitCodes, "propagated", graph),
             pick(UnitCodes, "kernel_ridge", graph),
+            pick(Comparisons, "comparisons", graph),
+            pick(TypeLifts, "type_lifts", graph),
         ),
         stage=read_stage(ranking, "", *names),
         inductive=read_stage(ranking, INDUCTIVE, *names) if has_inductive else None,

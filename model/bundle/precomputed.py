@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mckgc.model.bundle.contents import TrainedModel
-from mckgc.model.encoders.modality import MODALITIES, Modality
+from mckgc.model.encoders.modality import PRETRAINED, Modality
 from mckgc.model.errors import BundleError
-from mckgc.model.evidence.arrays import EntityArrays, UnitCodes, unit_codes
+from mckgc.model.evidence.arrays import EntityArrays, Properties, UnitCodes, properties_of, unit_codes
 from mckgc.model.graph.adjacency import Adjacency, build_adjacency
 from mckgc.model.graph.roles import RoleCounts, count_roles
 from mckgc.model.graph.rows import Floats, degrees
@@ -48,14 +48,15 @@ def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> 
         codes = quantise(embeddings)
         if not np.isfinite(codes.norm).all():
             raise BundleError("the model's embeddings are not finite numbers, so it cannot rank")
-        text, image = (feature_codes(model.modalities.get(name), entities) for name in MODALITIES)
+        sides: dict[str, UnitCodes] = {name: feature_codes(model.modalities.get(name), entities) for name in PRETRAINED}
+        properties = properties_of(model.entities, model.modalities)
         arrays = {"embeddings": embeddings, "degree": degrees(model.triples, entities)}
         counts = count_roles(model.triples, model.entities["types"], len(model.relations))
-        return arrays | flatten(counts=counts, codes=codes, edges=edges, text=text, image=image)
+        return arrays | flatten(counts=counts, codes=codes, edges=edges, properties=properties, **sides)
 
     arrays = cached_arrays("tables", version, compute)
     codes = pick(Codes, "codes", arrays)
-    text, image = (pick(UnitCodes, name, arrays) for name in MODALITIES)
-    spaces = unit_codes(codes), text, image, model.mined.propagated
-    by_entity = EntityArrays(pick(Adjacency, "edges", arrays), arrays["degree"], model.mined.words, spaces)
+    spaces = unit_codes(codes), *(pick(UnitCodes, name, arrays) for name in PRETRAINED), model.mined.propagated
+    properties = pick(Properties, "properties", arrays)
+    by_entity = EntityArrays(pick(Adjacency, "edges", arrays), arrays["degree"], model.mined.words, spaces, properties)
     return Precomputed(arrays["embeddings"], codes, by_entity, pick(RoleCounts, "counts", arrays))

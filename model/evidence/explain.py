@@ -9,8 +9,9 @@ import numpy as np
 
 from mckgc.model.evidence.arrays import Mined
 from mckgc.model.evidence.links import Link
-from mckgc.model.evidence.mentions import find_mention
+from mckgc.model.evidence.mentions import find_mention, is_unspaced
 from mckgc.model.evidence.rules import walk
+from mckgc.model.evidence.words import every_name_within
 from mckgc.model.graph.adjacency import Adjacency, answers
 from mckgc.model.graph.vocabulary import Vocabulary
 from mckgc.model.schema.requests import NewEntity
@@ -25,6 +26,7 @@ Json = dict[str, Any]
 class Explainer:
     def __init__(self, mined: Mined, edges: Adjacency, vocabulary: Vocabulary) -> None:
         self._rules, self._edges, self._vocabulary = mined.rules, edges, vocabulary
+        self._lexicon, self._words = mined.lexicon, mined.words
         self._relations = len(vocabulary.relations.ids)
         self._texts = vocabulary.entities.table["text"]
         # A resemblance helps to rank, but it is nothing that the graph or the text says.
@@ -84,6 +86,9 @@ class Explainer:
         labels = self._vocabulary.entities.labels
         # A longer name that holds this one has more of the text's words, so it is linked whenever that one is.
         rivals = answers(edges, row, 2 * (self._relations + Link.MENTIONS)).tolist()
+        if is_unspaced(name):
+            # Here a name that is too common to be linked may overlap this one.
+            rivals += every_name_within(self._lexicon, self._words, f"{label} {text or ''}").tolist()
         return find_mention(name, label, text, (labels[rival] for rival in rivals))
 
     def _excerpt_of_known(self, row: int, name: str) -> str | None:

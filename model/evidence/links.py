@@ -45,7 +45,8 @@ def word_links(lexicon: Lexicon, entities: WordSets, own: WordSets, own_row: int
 
 def mentioning(lexicon: Lexicon, entities: WordSets, own: WordSets, label: str | None) -> Rows:
     """The entities whose texts name a new entity. `own` has its words, less those that no text has."""
-    if len(own.name) < len(set(name_words(label))) or own.name_weight[0] <= MIN_MENTION_WEIGHT:
+    words = set(name_words(label, bool(lexicon.any_script[0])))
+    if len(own.name) < len(words) or own.name_weight[0] <= MIN_MENTION_WEIGHT:
         return NO_ROWS
     naming = weight_in_texts(lexicon, entities, own.name) > 0.999 * own.name_weight[0]
     return np.flatnonzero(naming)[:MOST_MENTIONING].astype(np.int32)

@@ -76,7 +76,15 @@ class Ranker:
         self.embeddings, self.codes, self.arrays, counts = precompute(model, self.embedder, version)
         mined, rarity = model.mined, degree_rarity(self.arrays.degree)
         self.evidence = GraphEvidence(
-            self.arrays, self.embeddings, mined.rules, mined.profile, mined.kernel_ridge, mined.lexicon.weight, rarity
+            self.arrays,
+            self.embeddings,
+            mined.rules,
+            mined.profile,
+            mined.kernel_ridge,
+            mined.lexicon.weight,
+            rarity,
+            mined.comparisons,
+            mined.type_lifts,
         )
         self.truth = Truth(self.evidence, counts, model.missing_share)
         self._query_kernel = QueryKernel(self.embedder)

@@ -33,7 +33,7 @@ def encode_side_data(
             modality = encode_column(graph.entities[name], encoder) if encoder else None
             notes = unlearned_attributes(graph.entities, encoder) if kind is AttributeEncoder else []
         else:
-            ref = EncoderRef(name=getattr(settings, f"{name}_encoder"))
+            ref = EncoderRef(name=getattr(settings, f"{name}_encoder"), pooling="auto" if name == "text" else None)
             modality, notes = encode_modality(graph, name, ref, device=device, progress=log.progress)
         log.note(*notes)
         if modality is not None:

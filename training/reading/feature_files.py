@@ -21,6 +21,7 @@ from mckgc.training.reading.files import binary_source, format_of, naming_failur
 from mckgc.training.reading.records import as_text
 
 VECTOR_FORMATS = (".npz", ".npy", ".parquet", ".safetensors", ".pth", ".pt")
+_ENCODER_KEYS = ("encoder", "revision", "pooling", "prompt")
 _BLOCK_ROWS = 16_384
 
 
@@ -61,8 +62,18 @@ def read_vectors(path: Path, entity_ids: pl.Series, order: pl.Series | None, not
             raise DataError(f"{path}: the vector of {ids[int(broken[0])]!r} holds NaN or infinity.")
         present[rows[picked]] = lengths > 0
         vectors[rows[picked]] = block / np.where(lengths > 0, lengths, 1)[:, None]
-    name, revision = stored.metadata.get("encoder"), stored.metadata.get("revision")
-    return Modality(vectors, present, EncoderRef(name=name, revision=revision or None) if name else None)
+    return Modality(vectors, present, _encoder(stored.metadata, path))
+
+
+def _encoder(metadata: dict[str, str], path: Path) -> EncoderRef | None:
+    name, revision, pooling, prompt = (metadata.get(key) or None for key in _ENCODER_KEYS)
+    if pooling not in (None, "declared"):
+        raise DataError(f"{path}: its pooling is {pooling!r}. Give 'declared', or leave it out for the mean.")
+    return (
+        EncoderRef(name=name, revision=revision, pooling="declared" if pooling else None, prompt=prompt)
+        if name
+        else None
+    )
 
 
 def _checked_ids(ids: pl.Series | None, count: int, path: Path) -> pl.Series:
@@ -98,12 +109,12 @@ def _load(path: Path) -> _Stored:
             raise DataError(f"{path}: its ids are pickled. Save them as np.array(ids, dtype=str).") from error
         if ids is not None and ids.dtype == pl.Binary:
             ids = ids.cast(pl.String)
-        metadata = {key: str(arrays[key].item()) for key in ("encoder", "revision") if key in arrays}
+        metadata = {key: str(arrays[key].item()) for key in _ENCODER_KEYS if key in arrays}
         return _Stored(arrays[_matrix_name(arrays.files, path)], ids, metadata)
 
 
 def _matrix_name(names: Sequence[str], path: Path) -> str:
-    others = [name for name in names if name not in ("ids", "encoder", "revision")]
+    others = [name for name in names if name not in ("ids", *_ENCODER_KEYS)]
     if len(others) != 1:
         raise DataError(f"{path}: expected the arrays ids and vectors, but found {some(names)}.")
     return others[0]

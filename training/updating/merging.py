@@ -3,6 +3,7 @@
 import polars as pl
 
 from mckgc.model.bundle.contents import TrainedModel
+from mckgc.model.encoders.attribute_values import merge_attributes
 from mckgc.model.errors import DataError
 from mckgc.model.graph.rows import Rows
 from mckgc.training.data.graph import Graph, GraphSource, translate
@@ -19,6 +20,9 @@ def merge_table(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
     """New ids go last, so that old rows keep their numbers. What `new` leaves blank is kept."""
     if "types" in new.columns:
         new = new.with_columns(pl.when(pl.col("types").list.len() > 0).then("types"))
+    if "attributes" in new.columns:
+        before = new.select("id").join(old, "id", "left", maintain_order="left")["attributes"]
+        new = new.with_columns(merge_attributes(before, new["attributes"]))
     merged = pl.concat([old.update(new, on="id"), new.join(old, on="id", how="anti", maintain_order="left")])
     return merged.with_columns(pl.col("types").fill_null([])) if "types" in new.columns else merged
 

@@ -20,7 +20,12 @@ from mckgc.training.mining.links import SideEvidence, similar_links, word_eviden
 
 
 def _named(encoder: EncoderRef) -> str:
-    return repr(encoder.name) + (f" at revision {encoder.revision}" if encoder.revision else "")
+    details = (
+        encoder.revision and f"at revision {encoder.revision}",
+        encoder.pooling and f"with pooling {encoder.pooling!r}",
+        encoder.prompt and f"with prompt {encoder.prompt!r}",
+    )
+    return " ".join([repr(encoder.name), *filter(None, details)])
 
 
 def _check_same_encoder(name: ModalityName, old: EncoderRef | None, new: EncoderRef | None, log: Log) -> None:
@@ -32,7 +37,8 @@ def _check_same_encoder(name: ModalityName, old: EncoderRef | None, new: Encoder
         return
     # A folder may be named by several paths.
     same_name = Path(old.name).expanduser().resolve() == Path(new.name).expanduser().resolve()
-    if not same_name or len({old.revision, new.revision} - {None}) > 1:
+    same_use = (old.pooling, old.prompt) == (new.pooling, new.prompt)
+    if not same_name or not same_use or len({old.revision, new.revision} - {None}) > 1:
         raise DataError(
             f"the new {name} features were made by {_named(new)}, and the model's by {_named(old)}. "
             "Make them with the model's encoder, or train again on the whole graph."

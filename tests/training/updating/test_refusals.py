@@ -62,7 +62,15 @@ def update_with(bundle, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("declared", [{"encoder": "acme/two"}, {"encoder": "acme/one", "revision": "2"}])
+@pytest.mark.parametrize(
+    "declared",
+    [
+        {"encoder": "acme/two"},
+        {"encoder": "acme/one", "revision": "2"},
+        {"encoder": "acme/one", "prompt": "query: "},
+        {"encoder": "acme/one", "pooling": "declared"},
+    ],
+)
 def test_vectors_of_another_encoder_are_refused(update_with, tmp_path, declared):
     with pytest.raises(DataError, match="the model's by 'acme/one' at revision 1"):
         update_with(**declared)
