@@ -20,8 +20,8 @@ from mckgc.model.schema.requests import HeadQuery, NewEntity, Options, RelationQ
 
 Json = dict[str, Any]
 Answer = Json | MckgcError
-Asked = tuple[int, int, bool, bool]
-"""An entity's row, a directed relation, whether to re-rank, and whether an answer is assumed to be missing."""
+Asked = tuple[int, int, bool, bool, bool]
+"""An entity's row, a directed relation, and the options `rerank`, `assume_missing` and `explain`."""
 
 # Bounds the memory of a call, whose every question may hold a mask over all entities.
 QUESTIONS_AT_ONCE = 128
@@ -140,19 +140,21 @@ class Dispatcher:
 
     def _rows(self, request: ScoreRequest) -> list[tuple[Asked, int]]:
         entity, relation = self._vocabulary.entities.row, self._vocabulary.relations.row
-        options = request.rerank, request.assume_missing
+        options = request.rerank, request.assume_missing, request.explain
         return [((entity(t.head), 2 * relation(t.relation), *options), entity(t.tail)) for t in request.triples]
 
     def _score(self, wanted: dict[Asked, list[tuple[int, Json]]]) -> None:
         """Fills in the result of each tail, ranking each distinct query once."""
         ranker = self._ranker
-        questions = [Question(ranker.subject(row), relation, rerank) for row, relation, rerank, _ in wanted]
-        for ((*_, assume_missing), own), ranked in zip(wanted.items(), ranker.rank(questions), strict=True):
-            _, scores, probabilities, known = ranker.score(
-                ranked, np.array([t for t, _ in own], np.int32), assume_missing
-            )
-            for (_, result), *values in zip(own, scores.tolist(), probabilities.tolist(), known.tolist(), strict=True):
-                result.update(zip(("score", "probability", "known"), values, strict=True))
+        questions = [Question(ranker.subject(row), relation, rerank) for row, relation, rerank, *_ in wanted]
+        for (asked, own), ranked in zip(wanted.items(), ranker.rank(questions), strict=True):
+            (row, relation, _, assume_missing, explain), tails = asked, [tail for tail, _ in own]
+            _, scores, probabilities, known = ranker.score(ranked, np.array(tails, np.int32), assume_missing)
+            columns = {"score": scores.tolist(), "probability": probabilities.tolist(), "known": known.tolist()}
+            if explain:
+                columns["evidence"] = self._explainer.explain(ranker.arrays.edges, row, relation, tails, None)
+            for (_, result), *values in zip(own, *columns.values(), strict=True):
+                result.update(zip(columns, values, strict=True))
 
 
 def _given(query: TailQuery | HeadQuery) -> str | NewEntity:

@@ -71,15 +71,17 @@ class Predictor:
         return responses.BatchResults.model_validate(self.answer([request])[0])
 
     def score(
-        self, triples: Iterable[requests.AnyTriple], rerank: bool = True, assume_missing: bool = False
+        self,
+        triples: Iterable[requests.AnyTriple],
+        rerank: bool = True,
+        assume_missing: bool = False,
+        explain: bool = False,
     ) -> responses.Scores:
         named = list(map(requests.triple_fields, triples))
-        scores = []
+        scores, options = [], {"rerank": rerank, "assume_missing": assume_missing, "explain": explain}
         for start in range(0, len(named), requests.MAX_BATCH):
             part = named[start : start + requests.MAX_BATCH]
-            scores += self._ask(
-                requests.ScoreRequest, responses.Scores, triples=part, rerank=rerank, assume_missing=assume_missing
-            ).results
+            scores += self._ask(requests.ScoreRequest, responses.Scores, triples=part, **options).results
         return responses.Scores(model=self.version, results=scores)
 
     def neighbors(

@@ -177,10 +177,10 @@ class Exchanges:
         return self._joined(routes.BATCH, bodies, BatchResults)
 
     def score(
-        self, triples: Iterable[AnyTriple], rerank: bool = True, assume_missing: bool = False
+        self, triples: Iterable[AnyTriple], rerank: bool = True, assume_missing: bool = False, explain: bool = False
     ) -> Exchange[Scores]:
         named = map(requests.triple_fields, triples)
-        options = _json({"rerank": rerank, "assume_missing": assume_missing}).removeprefix(b"{")
+        options = _json({"rerank": rerank, "assume_missing": assume_missing, "explain": explain}).removeprefix(b"{")
         bodies = [b'{"triples":[%s],%s' % (b",".join(part), options) for part in _parts(named)]
         return self._joined(routes.SCORE, bodies, Scores)
 

@@ -55,8 +55,7 @@ def train(
         settings = processes.on_first(lambda: load_settings(config, overrides, interrupted))
         log = Log(progress and processes.is_first)
         graph = read_graph(data)
-        if graph.text_encoder and "text_encoder" not in settings.model_fields_set:
-            settings = settings.model_copy(update={"text_encoder": graph.text_encoder})
+        settings = load_settings(None, settings.model_dump(exclude_unset=True), graph.settings)
         contents = fingerprint(_contents(graph))
         if contents != processes.on_first(lambda: contents):
             raise DataError(f"process {processes.rank} has read another graph than the first process has")

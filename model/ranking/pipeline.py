@@ -6,6 +6,7 @@ Requests, bulk prediction, evaluation and the fitting of the second stage all ra
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, batched
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ import torch
 from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.bundle.precomputed import precompute
 from mckgc.model.errors import BundleError
-from mckgc.model.evidence.arrays import GraphEvidence, Probe
-from mckgc.model.evidence.features.gather import gather, transform
+from mckgc.model.evidence.arrays import GraphEvidence
+from mckgc.model.evidence.features.gather import gather
 from mckgc.model.evidence.features.rarity import degree_rarity
 from mckgc.model.evidence.shortlist import BY_EMBEDDING
 from mckgc.model.graph.adjacency import answers, build_adjacency, relations_between
@@ -33,9 +34,12 @@ from mckgc.model.ranking.truth import Truth
 from mckgc.model.scoring.calibration import TOP, describe_query, probabilities
 from mckgc.model.scoring.classifier import Facts
 from mckgc.model.scoring.reranker import Scorer
+from mckgc.model.system.compiled import boxed
 
 # A filter that keeps at most one entity in this many is narrow.
 NARROW = 32
+# Shortlists that share the re-ranker's products. More would not fit the processor's cache.
+SCORED_TOGETHER = 8
 
 
 @dataclass(slots=True)
@@ -75,16 +79,9 @@ class Ranker:
         self.embedder = Embedder(model.network, structure, model.modalities, model.triples)
         self.embeddings, self.codes, self.arrays, counts = precompute(model, self.embedder, version)
         mined, rarity = model.mined, degree_rarity(self.arrays.degree)
-        self.evidence = GraphEvidence(
-            self.arrays,
-            self.embeddings,
-            mined.rules,
-            mined.profile,
-            mined.kernel_ridge,
-            mined.lexicon.weight,
-            rarity,
-            mined.comparisons,
-            mined.type_lifts,
+        mined_arrays = mined.rules, mined.profile, mined.kernel_ridge, mined.lexicon.weight
+        self.use_evidence(
+            GraphEvidence(self.arrays, self.embeddings, *mined_arrays, rarity, mined.comparisons, mined.type_lifts)
         )
         self.truth = Truth(self.evidence, counts, model.missing_share)
         self._query_kernel = QueryKernel(self.embedder)
@@ -101,6 +98,10 @@ class Ranker:
         # The classifiers of the graph's entities would be far off for a new one, which lacks most of its facts.
         inductive = model.inductive or model.stage._replace(embedding_classifier=None, reranked_classifier=None)
         self._stages = [(each, each.reranker and Scorer(each.reranker)) for each in (model.stage, inductive)]
+
+    def use_evidence(self, evidence: GraphEvidence) -> None:
+        self.evidence, self.arrays = evidence, evidence.entities
+        self._boxed_evidence, self._boxed_arrays = boxed(evidence), boxed(evidence.entities)
 
     def subject(self, row: int) -> Subject:
         return Subject(row, self.arrays, row, self.embeddings[row])
@@ -165,9 +166,24 @@ class Ranker:
 
     def _gather(self, found: _Found) -> tuple[Rows, Floats]:
         (subject, relation, _), vector, reverse, known, hidden, hits = found
-        probe = Probe(subject.arrays, subject.own_row, subject.row, relation, known, hidden, hits.rows, vector, reverse)
-        rows, features = gather(self.evidence, probe)
-        return rows, transform(features)
+        own = self._boxed_arrays if subject.row >= 0 else boxed(subject.arrays)
+        query = subject.own_row, subject.row, relation, known, hidden, hits.rows, vector, reverse
+        return gather(self._boxed_evidence, own, query)
+
+    def _rescore(self, found: Sequence[_Found]) -> dict[int, tuple[Rows, Floats, Floats]]:
+        """The shortlist, features and scores of each question that is to be re-ranked, by its position."""
+        rescored = {}
+        for is_new, (_, scorer) in enumerate(self._stages):
+            wanted = [at for at, each in enumerate(found) if each.question.rerank and len(each.hits.rows)]
+            own = [at for at in wanted if (found[at].question.subject.row < 0) == is_new]
+            for batch in batched(own, SCORED_TOGETHER) if scorer else ():
+                assert scorer
+                rows, features = zip(*(self._gather(found[at]) for at in batch), strict=True)
+                sizes, relations = list(map(len, rows)), [found[at].question.relation for at in batch]
+                scores = scorer(np.concatenate(features), np.array(relations, np.int32).repeat(sizes))
+                for at, shortlist, values, end in zip(batch, rows, features, accumulate(sizes), strict=True):
+                    rescored[at] = shortlist, values, scores[end - len(shortlist) : end]
+        return rescored
 
     def shortlists(self, questions: Sequence[Question]) -> list[tuple[Rows, Floats]]:
         """What the re-ranker would see. Each question must have an unknown candidate."""
@@ -176,14 +192,14 @@ class Ranker:
     def rank(self, questions: Sequence[Question]) -> list[Ranked]:
         stages = [self._stages[question.subject.row < 0] for question in questions]
         deep = [each.rerank and scorer is not None for each, (_, scorer) in zip(questions, stages, strict=True)]
-        ranked = []
-        for found, (stage, scorer) in zip(self._first_stage(questions, deep) if questions else (), stages, strict=True):
-            question, vector, reverse, known, _, hits = found
+        found = list(self._first_stage(questions, deep)) if questions else []
+        ranked, rescored = [], self._rescore(found) if any(deep) else {}
+        for at, (question, vector, reverse, known, _, hits) in enumerate(found):
+            stage = stages[at][0]
             (rows, scores), weights, evidence = hits, stage.embedding_calibration, None
             top, floor = scores, float(scores[-1]) if len(rows) else 0.0
-            if question.rerank and scorer is not None and len(rows):
-                rows, features = self._gather(found)
-                scores = scorer(features, question.relation)
+            if at in rescored:
+                rows, features, scores = rescored[at]
                 scores = self.truth.with_twins_first(question, rows, scores) if self.model.twins_first else scores
                 listed = np.lexsort((rows, -scores))
                 kept = listed[self.truth.fits(question, rows)[listed]]

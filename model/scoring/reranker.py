@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from mckgc.model.evidence.features.gather import COLUMNS
-from mckgc.model.graph.rows import Floats
-from mckgc.model.index.quantization import inner_products
+from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.system.compiled import REORDER, kernel
 
 
 class Reranker(NamedTuple):
@@ -51,20 +51,38 @@ class Scorer:
     """Its products go through torch, as the scan does: NumPy's threads and torch's would fight for the cores."""
 
     def __init__(self, reranker: Reranker) -> None:
-        # As one wide network, the few of them cost three calls in all.
-        self._first = torch.from_numpy(reranker.input_weight)
-        self._first_biases = list(torch.from_numpy(reranker.input_bias + reranker.relation_bias))
-        self._second = torch.block_diag(*torch.from_numpy(reranker.hidden_weight))
-        self._second_bias = torch.from_numpy(reranker.hidden_bias.ravel())
-        self._output = reranker.output_weight.ravel()
+        self._reranker = reranker
+        self._first, self._second = torch.from_numpy(reranker.input_weight), torch.from_numpy(reranker.hidden_weight)
+        self._first_biases = reranker.input_bias + reranker.relation_bias
         self._direct = reranker.direct_weight + reranker.relation_weight
 
-    def __call__(self, features: Floats, relation: int) -> Floats:
-        """From transformed features, the log-odds of each candidate against all that is off the list."""
-        first = torch.addmm(self._first_biases[relation], torch.from_numpy(features), self._first).relu_()
-        second = torch.addmm(self._second_bias, first, self._second).relu_().numpy()
-        rows = np.arange(len(features), dtype=np.int32)
-        direct = self._direct[relation]
-        scores: Floats = inner_products(second, rows, self._output) + inner_products(features, rows, direct[:-1])
-        scores += direct[-1]
-        return scores
+    def __call__(self, features: Floats, relations: Rows) -> Floats:
+        """The log-odds of each candidate against all that is off its list, from its features and directed relation."""
+        first = torch.from_numpy(features) @ self._first
+        _activate(first.numpy(), self._first_biases, relations)
+        second = torch.bmm(first.view(len(first), len(self._second), -1).transpose(0, 1), self._second).numpy()
+        own = self._reranker
+        return _output(second, own.hidden_bias, own.output_weight, features, self._direct, relations)
+
+
+@kernel(fastmath=REORDER)
+def _activate(first: Floats, biases: Floats, relations: Rows) -> None:
+    for row, relation in enumerate(relations):
+        for unit in range(first.shape[1]):
+            first[row, unit] = max(first[row, unit] + biases[relation, unit], np.float32(0))
+
+
+@kernel(fastmath=REORDER)
+def _output(second: Floats, bias: Floats, weight: Floats, features: Floats, direct: Floats, relations: Rows) -> Floats:
+    scores = np.empty(len(relations), np.float32)
+    for row, relation in enumerate(relations):
+        total = direct[relation, -1]
+        for column in range(features.shape[1]):
+            total += features[row, column] * direct[relation, column]
+        for network in range(len(second)):
+            for unit in range(second.shape[2]):
+                total += (
+                    max(second[network, row, unit] + bias[network, 0, unit], np.float32(0)) * weight[network, unit, 0]
+                )
+        scores[row] = total
+    return scores

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -37,8 +37,8 @@ class Graph:
     """How many rows repeated an earlier row of the same split."""
     notes: tuple[str, ...] = ()
     """What the files held that was left out, in sentences."""
-    text_encoder: str | None = None
-    """The one that its `graph.toml` asks for."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The training settings that its `graph.toml` asks for."""
 
     def ids_of(self, triple: Triples) -> tuple[str, str, str]:
         head, relation, tail = triple.tolist()

@@ -98,7 +98,8 @@ def read_described(folder: Path, mapping: Mapping, limit: int | None = None) -> 
     vector_files = _find_vectors(folder) if limit is None else {}
     numbers = read_id_map(entity_map) if entity_map and vector_files else None
     graph = _with_vectors(graph, vector_files, numbers, builder.notes)
-    return replace(graph, has_splits=mapping.has_splits, text_encoder=mapping.text_encoder, notes=tuple(builder.notes))
+    settings = mapping.model_dump(include={"text_encoder", "predict"}, exclude_defaults=True)
+    return replace(graph, has_splits=mapping.has_splits, settings=settings, notes=tuple(builder.notes))
 
 
 def _unmapped(folder: Path, mapping: Mapping) -> list[str]:

@@ -1,9 +1,10 @@
 """A query's shortlist with the features of every family. Fitting, evaluation and requests all call `gather`."""
 
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
-from mckgc.model.evidence.arrays import GraphEvidence, Probe
+import numpy as np
+
+from mckgc.model.evidence.arrays import EntityArrays, GraphEvidence, Probe
 from mckgc.model.evidence.features import attributes, names, paths, rarity, roles, scores, similarity
 from mckgc.model.evidence.shortlist import choose_shortlist
 from mckgc.model.graph.rows import Floats, Rows
@@ -20,13 +21,17 @@ _LOG_GAINS = {
 COLUMNS = tuple(_LOG_GAINS)
 """A bundle stores these names with the re-ranker's weights, so their order is free to change."""
 _WIDTH, _GAINS = len(COLUMNS), np.array(list(_LOG_GAINS.values()), np.float32)
-_OPTIONAL = sum(len(each.each) or 1 for each in attributes.FEATURES.values())
-_IS_PLAIN = (_GAINS == 0).astype(np.float32)
+_LOGARITHMS = np.flatnonzero(_GAINS)
+
+Query = tuple[int, int, int, Rows, Rows, Rows, Floats, Floats]
+"""The fields of a `Probe` after the first."""
 
 
 @kernel()
-def gather(graph: GraphEvidence, probe: Probe) -> tuple[Rows, Floats]:
-    """The shortlist's rows, and its (shortlist, COLUMNS) features before `transform`."""
+def gather(graphs: Sequence[GraphEvidence], owners: Sequence[EntityArrays], query: Query) -> tuple[Rows, Floats]:
+    """The shortlist's rows, and its (shortlist, COLUMNS) features. The first two arguments are `boxed`."""
+    own_row, row, relation, known, hidden, top, vector, reverse = query
+    graph, probe = graphs[0], Probe(owners[0], own_row, row, relation, known, hidden, top, vector, reverse)
     shortlist = choose_shortlist(graph, probe)
     values = np.zeros(len(shortlist.rows) * _WIDTH, np.float32)
     out = values.view(_RECORD)
@@ -37,21 +42,10 @@ def gather(graph: GraphEvidence, probe: Probe) -> tuple[Rows, Floats]:
     similarity.fill(out, graph, probe, shortlist)
     rarity.fill(out, graph, probe, shortlist)
     attributes.fill(out, graph, probe, shortlist)
-    return shortlist.rows, values.reshape(-1, _WIDTH)
-
-
-def used_width(features: NDArray[np.floating]) -> int:
-    """The last axis, less the features of attributes and types if the graph has none. Those come last.
-
-    A fit that leaves them out is quicker, and draws the same random weights as if they did not exist.
-    """
-    return features.shape[-1] - (0 if features[..., -_OPTIONAL:].any() else _OPTIONAL)
-
-
-def transform(features: Floats) -> Floats:
-    """Takes the logarithms that the features declare."""
-    logarithms = features * _GAINS
-    logarithms += 1
-    transformed: Floats = np.log(logarithms, out=logarithms)
-    transformed += features * _IS_PLAIN
-    return transformed
+    features = values.reshape(-1, _WIDTH)
+    for place in range(len(features)):
+        for column in _LOGARITHMS:
+            # Most are zero, and stay so.
+            if features[place, column] != 0:
+                features[place, column] = np.log(np.float32(1) + features[place, column] * _GAINS[column])
+    return shortlist.rows, features

@@ -61,7 +61,7 @@ def test_a_wide_table_links_its_names_and_never_its_numbers_or_dates(tmp_path, c
         f"film:{n}": {"year": 1990 + n % 3, "released": f"2001-03-0{1 + n % 2}", "budget": 1000 + n % 4 * 1000}
         for n in range(40)
     }
-    assert graph.text_encoder is None
+    assert graph.settings == {}
 
 
 def test_tables_are_joined_by_the_names_and_values_of_their_keys(tmp_path):
@@ -203,7 +203,7 @@ def test_names_that_toml_would_obey_stay_text(tmp_path):
 @pytest.mark.parametrize("text", ["Суп из свёклы", "甜菜汤", "Eine Suppe mit Rüben und Dill"])
 def test_text_in_another_language_gets_a_multilingual_encoder(tmp_path, text):
     graph = drafted(tmp_path, {"a.csv": f"id,name,land\n1,{text},x\n"})
-    assert graph.text_encoder == MULTILINGUAL_ENCODER
+    assert graph.settings == {"text_encoder": MULTILINGUAL_ENCODER}
 
 
 def test_an_edited_file_is_replaced_only_by_force(tmp_path):

@@ -16,7 +16,7 @@ def test_the_served_scorer_equals_the_mean_of_the_fitted_networks():
         parameter += 0.1 * torch.randn_like(parameter)
     features, mean, spread = torch.randn(LONGEST, FEATURES), torch.randn(FEATURES), torch.rand(FEATURES) + 0.5
     expected = model(((features - mean) / spread).expand(NETWORKS, 1, -1, -1), torch.full((NETWORKS, 1), 3)).mean(0)[0]
-    found = Scorer(model.averaged(mean, spread))(features.numpy(), 3)
+    found = Scorer(model.averaged(mean, spread))(features.numpy(), np.full(LONGEST, 3, np.int32))
     assert found == pytest.approx(expected.numpy(), abs=1e-3)
 
 

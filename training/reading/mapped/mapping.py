@@ -119,6 +119,7 @@ class Rdf(_Section):
 
 class Mapping(_Section):
     text_encoder: Text | None = None
+    predict: list[Text] = []
     table: list[Table] = []
     rdf: Rdf = Rdf(files=[])
 
