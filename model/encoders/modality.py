@@ -23,17 +23,19 @@ class Declaration(NamedTuple):
     """The fields of a new entity that give it."""
     shown: float
     """The share of held-out entities that are described by it, when the stage of new entities is fitted."""
+    pretrained: EncoderRef | None = None
+    """The default model, and how any other that the settings name is read."""
     column_encoder: type[ColumnEncoder] | None = None
-    """Fitted on the entities' column of the modality's name. Without one, a pretrained model encodes the modality."""
+    """In place of a pretrained model. It is fitted on the entities' column of the modality's name."""
 
 
 MODALITIES: dict[ModalityName, Declaration] = {
-    "text": Declaration(("label", "text"), 0.8),
-    "image": Declaration(("image",), 0.4),
-    "attributes": Declaration(("attributes",), 0.5, AttributeEncoder),
-    "types": Declaration(("types",), 0.5, TypeEncoder),
+    "text": Declaration(("label", "text"), 0.8, EncoderRef(name=DEFAULT_TEXT_ENCODER, pooling="auto")),
+    "image": Declaration(("image",), 0.4, EncoderRef(name=DEFAULT_IMAGE_ENCODER)),
+    "attributes": Declaration(("attributes",), 0.5, column_encoder=AttributeEncoder),
+    "types": Declaration(("types",), 0.5, column_encoder=TypeEncoder),
 }
-PRETRAINED = tuple(name for name, each in MODALITIES.items() if each.column_encoder is None)
+PRETRAINED = tuple(name for name, each in MODALITIES.items() if each.pretrained)
 """Each of these has a setting for its model, may come as a file of vectors, and gives links and cosines."""
 
 

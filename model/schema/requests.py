@@ -19,6 +19,7 @@ MAX_TEXT_LENGTH = 20_000
 MAX_NEW_FACTS = 200
 MAX_NEW_ATTRIBUTES = 1_000
 MAX_VALUE_LENGTH = 100
+MAX_TYPES_IN_URL = 100
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
@@ -182,7 +183,12 @@ class NeighborsRequest(Lookup):
     k: Count = Field(10, description="How many neighbours to return.")
     by: Literal["embedding", "graph"] = Field("embedding", description="Similar entities, or linked ones.")
     offset: int = Field(0, ge=0, lt=2**31, description="Rows to skip, with `by=graph`.")
-    types: Ids | None = Field(None, min_length=1, description="Only entities of these types. Repeat it for several.")
+    types: list[Id] | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_TYPES_IN_URL,
+        description="Only entities of these types. Repeat it for several.",
+    )
 
 
 class EntityRequest(Lookup):

@@ -135,7 +135,7 @@ def test_mistakes_raise_the_predictors_errors(server, call):
 
 def test_batches_past_the_limits_are_split_and_keep_their_order(server, predictor, call):
     triples = [(f"person{number % 7}", "lives_in", f"city{number % 30}") for number in range(MAX_BATCH + 5)]
-    assert call(server.url, "score", iter(triples)).model_dump() == about(predictor.score(triples))
+    assert call(server.url, "score", iter(triples)).model_dump(exclude_unset=True) == about(predictor.score(triples))
 
     queries = [{"head": head, "relation": relation, "k": 1} for head, relation, _ in triples]
     for position in range(10):

@@ -8,7 +8,6 @@ from mckgc.model.encoders.attribute_values import one_row_each
 from mckgc.model.encoders.attributes import MOST_ATTRIBUTES, AttributeEncoder
 from mckgc.model.encoders.entity_types import TypeEncoder
 from mckgc.model.encoders.modality import MODALITIES, ColumnEncoder, Modality, ModalityName
-from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.graph.rows import Rows, both_directions
 from mckgc.training.data.graph import Graph
 from mckgc.training.encoding.encode import encode_modality
@@ -25,20 +24,28 @@ def encode_side_data(
 ) -> dict[ModalityName, Modality]:
     """`facts` are those that may decide what is learned from."""
     modalities = {}
-    for name in [name for name in MODALITIES if name in settings.modalities]:
-        if kind := MODALITIES[name].column_encoder:
-            encoder = kind.fitted(graph.entities[name])
-            if isinstance(encoder, TypeEncoder) and _follow_from_relations(encoder.rarest(graph.entities[name]), facts):
-                encoder = None
-            modality = encode_column(graph.entities[name], encoder) if encoder else None
-            notes = unlearned_attributes(graph.entities, encoder) if kind is AttributeEncoder else []
-        else:
-            ref = EncoderRef(name=getattr(settings, f"{name}_encoder"))
+    for name, declared in MODALITIES.items():
+        if name not in settings.modalities:
+            continue
+        if declared.pretrained:
+            ref = declared.pretrained.model_copy(update={"name": getattr(settings, f"{name}_encoder")})
             modality, notes = encode_modality(graph, name, ref, device=device, progress=log.progress)
+        else:
+            modality, notes = _fit_column(graph.entities, name, facts)
         log.note(*notes)
         if modality is not None:
             modalities[name] = modality
     return modalities
+
+
+def _fit_column(entities: pl.DataFrame, name: ModalityName, facts: Rows) -> tuple[Modality | None, list[str]]:
+    kind, column = MODALITIES[name].column_encoder, entities[name]
+    assert kind is not None
+    encoder = kind.fitted(column)
+    notes = unlearned_attributes(entities, encoder) if kind is AttributeEncoder else []
+    if encoder is None or (isinstance(encoder, TypeEncoder) and _follow_from_relations(encoder.rarest(column), facts)):
+        return None, notes
+    return encode_column(column, encoder), notes
 
 
 def encode_column(column: pl.Series, encoder: ColumnEncoder) -> Modality:
