@@ -1,6 +1,6 @@
 """A trained model in memory: all that a bundle stores."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -43,6 +43,10 @@ class TrainedModel:
     """Whether re-ranking puts a missing twin ahead of the other candidates. Formats 1 and 2 keep their own order."""
     calibrated_by_kind: bool = True
     """Whether a re-ranked query's probability is shared among the right kind alone, unlike in formats 1 and 2."""
+    confirmed: Rows = field(default_factory=lambda: np.empty((0, 3), np.int32))
+    """Facts that a curator added or kept, which are never doubted."""
+    distinct: Rows = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    """Pairs of entities that a curator rejected as duplicates, the lower row first."""
 
     def ranking_arrays(self) -> Arrays:
         inductive = self.inductive.arrays(INDUCTIVE) if self.inductive else {}

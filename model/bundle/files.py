@@ -39,6 +39,8 @@ _FILES = (
     "ranking.safetensors",
     SUMMARY,
 )
+# Stored only where there are any.
+_DECIDED = ("confirmed", "distinct")
 
 
 class _Description(BaseModel):
@@ -82,6 +84,7 @@ def _write_model(folder: Path, model: TrainedModel) -> None:
     save_arrays(folder / "entities.safetensors", rows)
     mined = model.mined
     graph = {"triples": model.triples, "removed": model.removed, "links": mined.links}
+    graph |= {name: rows for name in _DECIDED if len(rows := getattr(model, name))}
     graph |= flatten(**{name: part for name, part in vars(mined).items() if name != "links"})
     save_arrays(folder / "graph.safetensors", graph)
     save_arrays(folder / "ranking.safetensors", model.ranking_arrays())
@@ -141,6 +144,7 @@ def _read_model(folder: Path, format_version: int) -> TrainedModel:
         missing_share=description.missing_share,
         twins_first=description.twins_first,
         calibrated_by_kind=description.calibrated_by_kind,
+        **{name: graph[name] for name in _DECIDED if name in graph},
     )
 
 
