@@ -71,6 +71,35 @@ class RelationGates(BaseModel):
     modalities: dict[str, float]
 
 
+class Changes(BaseModel):
+    """What one update did."""
+
+    facts_added: int
+    facts_deleted: int
+    entities_added: int
+    entities_changed: int
+    """Those whose label, types, text or other side data differ."""
+    entities_deleted: int
+    entities_merged: int
+    relations_added: int
+    relations_changed: int
+    decisions: int
+    """How many were new to the bundle."""
+    train_again: list[str] = []
+    """The reasons, if any, why a new training would do better."""
+
+    def render(self) -> str:
+        lines = [
+            f"Facts: {self.facts_added:,} added, {self.facts_deleted:,} deleted.",
+            f"Entities: {self.entities_added:,} added, {self.entities_changed:,} changed, "
+            f"{self.entities_deleted:,} deleted, {self.entities_merged:,} merged.",
+            f"Relations: {self.relations_added:,} added, {self.relations_changed:,} changed.",
+            *[f"Decisions: {self.decisions:,} new."] * bool(self.decisions),
+            *(f"Training again would do better: {reason}." for reason in self.train_again),
+        ]
+        return "\n".join(lines)
+
+
 class Summary(BaseModel):
     settings: dict[str, Any]
     checks: dict[str, Any]
@@ -88,4 +117,9 @@ class Summary(BaseModel):
     curvatures: dict[str, float]
     changed_since_mining: int = 0
     """Facts that updates have added or removed since the rules were mined."""
+    changed_since_training: int = 0
+    trained_relations: int = 0
+    """Once updated, how many of the relations, from the first on, were there in training."""
+    changes: Changes | None = None
+    """Of the update that wrote this bundle."""
     seconds: float

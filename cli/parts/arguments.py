@@ -26,3 +26,14 @@ def add_quiet(parser: ArgumentParser) -> None:
 
 def add_no_rerank(parser: _ActionsContainer) -> None:
     parser.add_argument("--no-rerank", dest="rerank", action="store_false", help="rank by the embedding score alone")
+
+
+def add_decisions(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--decisions",
+        metavar="FILE",
+        type=Path,
+        action="extend",
+        nargs="+",
+        help="files of discover, audit or duplicates with the decision column filled in, or a bundle with decisions",
+    )

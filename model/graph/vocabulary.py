@@ -12,6 +12,25 @@ from mckgc.model.graph.name_search import NameSearch
 from mckgc.model.graph.rows import Rows
 
 SHOWN_LENGTH = 200
+ALIASES = "aliases"
+"""A column that the entities' table has once any are merged: the ids that went into each."""
+
+
+def aliases_of(table: pl.DataFrame) -> dict[str, int]:
+    """The survivor's row for each id that was merged away."""
+    if ALIASES not in table.columns:
+        return {}
+    return dict(table.select(ALIASES).with_row_index().drop_nulls().explode(ALIASES).select(ALIASES, "index").rows())
+
+
+class _SearchWithAliases(NameSearch):
+    def __init__(self, ids: list[str], labels: list[str], aliases: dict[str, int]) -> None:
+        super().__init__(ids, labels)
+        self._aliases = aliases
+
+    def search(self, text: str, count: int, popularity: NDArray[np.integer]) -> list[int]:
+        rows, survivor = super().search(text, count, popularity), self._aliases.get(text.strip())
+        return rows if survivor is None else list(dict.fromkeys([survivor, *rows]))[:count]
 
 
 class Names:
@@ -21,12 +40,13 @@ class Names:
         self.table = table
         self.ids: list[str] = table["id"].to_list()
         self.labels: list[str] = [label or id_ for id_, label in zip(self.ids, table["label"], strict=True)]
-        self.rows = {id_: row for row, id_ in enumerate(self.ids)}
+        self._aliases = aliases_of(table)
+        self.rows = {id_: row for row, id_ in enumerate(self.ids)} | self._aliases
         self._kind, self._error = kind, error
 
     @cached_property
     def by_name(self) -> NameSearch:
-        return NameSearch(self.ids, self.labels)
+        return _SearchWithAliases(self.ids, self.labels, self._aliases)
 
     def row(self, id_: str) -> int:
         try:

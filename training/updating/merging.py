@@ -1,48 +1,42 @@
-"""The tables and facts of a graph after an update."""
+"""The tables of a graph after an update."""
 
 import polars as pl
 
-from mckgc.model.bundle.contents import TrainedModel
-from mckgc.model.errors import DataError
-from mckgc.model.graph.rows import Rows
-from mckgc.training.data.graph import Graph, GraphSource, translate
-from mckgc.training.data.triple_sets import NO_FACTS, among, union, without
-from mckgc.training.log import Log
-from mckgc.training.reading import read_graph
+
+def is_given(name: str, kind: pl.DataType) -> pl.Expr:
+    return pl.col(name).list.len().fill_null(0) > 0 if isinstance(kind, pl.List) else pl.col(name).is_not_null()
 
 
-def _all_facts(graph: Graph) -> Rows:
-    return union(graph.train, graph.valid, graph.test)
+def aligned(old: pl.DataFrame, new: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """With the same columns. The bundle of an earlier release lacks some."""
+    both = pl.concat([old, new], how="diagonal").with_columns(pl.selectors.list().fill_null([]))
+    return both[: len(old)], both[len(old) :]
 
 
-def merge_table(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
-    """New ids go last, so that old rows keep their numbers. What `new` leaves blank is kept."""
-    if "types" in new.columns:
-        new = new.with_columns(pl.when(pl.col("types").list.len() > 0).then("types"))
-    merged = pl.concat([old.update(new, on="id"), new.join(old, on="id", how="anti", maintain_order="left")])
-    return merged.with_columns(pl.col("types").fill_null([])) if "types" in new.columns else merged
+def merge_table(old: pl.DataFrame, new: pl.DataFrame, *, whole: bool) -> pl.DataFrame:
+    """New ids go last, so that old rows keep their numbers.
+
+    What `new` leaves blank is kept, unless it is the `whole` graph's table. Even then, a column that it leaves blank
+    throughout is kept: a file of facts alone says nothing of labels.
+    """
+    old, new = aligned(old, new)
+
+    def merged(name: str, kind: pl.DataType) -> pl.Expr:
+        before, after = pl.col(name), pl.col(f"{name}_right")
+        if whole and new.select(is_given(name, kind).any()).item():
+            return pl.when("listed").then(after).otherwise(before).alias(name)
+        if isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct):
+            # A record replaces only the one that has its name.
+            named = pl.element().struct[0]
+            after = pl.concat_list(after, before).list.filter(named.is_first_distinct()).list.sort()
+        return pl.when(is_given(f"{name}_right", kind)).then(after).otherwise(before).alias(name)
+
+    both = old.join(new.with_columns(listed=True), "id", "left", maintain_order="left")
+    updated = both.select("id", *(merged(name, kind) for name, kind in old.schema.items() if name != "id"))
+    return pl.concat([updated, new.join(old, on="id", how="anti", maintain_order="left")])
 
 
-def changed_facts(
-    model: TrainedModel,
-    graph: Graph,
-    entities: pl.DataFrame,
-    relations: pl.DataFrame,
-    remove: GraphSource | None,
-    log: Log,
-) -> tuple[Rows, Rows]:
-    """The facts given, and the facts to take out, as rows of the grown tables."""
-    given = translate(_all_facts(graph), graph, entities, relations)
-    if remove is None:
-        return given, NO_FACTS
-    unwanted = read_graph(remove)
-    removed = translate(_all_facts(unwanted), unwanted, entities, relations)
-    if len(strangers := _all_facts(unwanted)[(removed < 0).any(1)]):
-        raise DataError(
-            f"{len(strangers):,} facts to remove name an unknown id, such as {unwanted.ids_of(strangers[0])}"
-        )
-    if among(removed, given).any():
-        raise DataError(f"{among(removed, given).sum():,} facts are both added and removed")
-    if absent := len(without(removed, model.triples)):
-        log.note(f"{absent:,} facts to remove were not in the graph; they too will never be predicted.")
-    return given, removed
+def differing_rows(old: pl.DataFrame, new: pl.DataFrame) -> pl.Series:
+    """For each row of `old`, whether that row of `new` says anything else."""
+    old, new = aligned(old, new[: len(old)])
+    return pl.select(pl.any_horizontal(old[name].ne_missing(new[name]) for name in old.columns)).to_series()

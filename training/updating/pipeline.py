@@ -1,132 +1,135 @@
 """A new bundle from an old one and changes to its graph, from a warm start."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+import polars as pl
 
 from mckgc.model.bundle.files import read_bundle, write_bundle
 from mckgc.model.bundle.manifest import destination, read_manifest
 from mckgc.model.errors import BundleError, DataError, SettingsError
-from mckgc.model.system.hardware import choose_device, repeatable
-from mckgc.training.assembly import Assembler
+from mckgc.training.checks import check_graph
 from mckgc.training.data.graph import GraphSource
-from mckgc.training.data.inverse_relations import inverse_pairs, missing_twins
-from mckgc.training.data.triple_sets import among, union, without
-from mckgc.training.embedding.distributed import Processes
-from mckgc.training.embedding.growth import grow
-from mckgc.training.embedding.hyperparameters import choose_hyperparameters
-from mckgc.training.embedding.loop import for_bundle
-from mckgc.training.embedding.step import Learner, Weights
-from mckgc.training.encoding.encode import thumbnails
 from mckgc.training.log import Log
-from mckgc.training.mining.kernel_ridge import MOST_UPDATED_ENTITIES
-from mckgc.training.reading import read_graph
-from mckgc.training.reading.builder import GraphBuilder
 from mckgc.training.report.page import render_report
 from mckgc.training.settings import ADJUSTABLE, load_settings
 from mckgc.training.summary import Summary
-from mckgc.training.updating.learning import learn_changes
-from mckgc.training.updating.merging import changed_facts, merge_table
-from mckgc.training.updating.side_data import updated_features, updated_links
+from mckgc.training.updating.decision_files import DecisionSources
+from mckgc.training.updating.plan import Plan, Request, plan_update
+from mckgc.training.updating.rebuilding import rebuild
+from mckgc.training.updating.syncing import refuse_mass_deletion
 
 EPOCHS = 5
-# Rules are statistics of the whole graph, and hold until this share of its facts has changed.
-RULES_HOLD_UNTIL = 0.1
+# Rules and similarity links are statistics of the whole graph, and hold until this share of its facts has changed.
+MINED_HOLDS_UNTIL = 0.1
+# Past these shares of the graph's facts, what an update leaves as it was no longer fits.
+MOST_CHANGED = 0.5
+MOST_IN_NEW_RELATIONS = 0.05
 
 
 def update(
     bundle: str | Path,
-    data: GraphSource | None,
-    out: str | Path,
+    data: GraphSource | None = None,
+    out: str | Path | None = None,
     *,
     remove: GraphSource | None = None,
+    decisions: DecisionSources | None = None,
+    sync: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
     progress: bool = True,
     **overrides: Any,
 ) -> Summary:
-    """Adds the facts, entities and relations of `data`, and takes out the facts of `remove`.
+    """Adds the facts, entities and relations of `data`, takes out the facts of `remove`, and applies `decisions`.
 
-    The shared layers, the re-ranker and the calibration are carried over unchanged.
+    With `sync`, `data` is the whole graph and what it lacks is deleted; to delete most of it takes `force`.
+    Without `out`, the bundle is replaced. The summary's `changes` say what was done, or with `dry_run` would be.
     """
     if fixed := sorted(overrides.keys() - set(ADJUSTABLE)):
         raise SettingsError(f"an update cannot change {fixed[0]}; it takes {', '.join(ADJUSTABLE)}")
-    if data is None and remove is None:
-        raise DataError("there is nothing to add or remove")
+    if sync and data is None:
+        raise SettingsError("a sync needs the data of the whole graph")
+    if data is None and remove is None and not decisions:
+        raise DataError("there is nothing to add, remove or decide")
+    started, log = time.monotonic(), Log(progress)
+    bundle, out = Path(bundle), Path(bundle if out is None else out)
     # Held from before the bundle is read, since `out` may be that same bundle.
-    with destination(Path(out)):
-        return _update(Path(bundle), data, Path(out), remove, Log(progress), overrides)
+    with nullcontext() if dry_run else destination(out):
+        model, version, recorded = read_bundle(bundle)
+        before = Summary.model_validate(recorded)
+        # A model of a single file has learned all of it.
+        all_facts = before.settings["all_facts"] or before.checks["splits"] is None
+        own = {"epochs": EPOCHS, "device": "auto", "all_facts": all_facts}
+        settings = load_settings(None, overrides, before.settings | own)
+        plan = plan_update(model, settings, Request(data, remove, decisions or None, sync), log)
+        if sync and not (force or dry_run):
+            refuse_mass_deletion(model, plan.changes)
+        summary = _summary(before, plan, sync, all_facts)
+        if dry_run:
+            return summary.model_copy(update={"notes": log.notes})
+
+        stale = summary.changed_since_mining > MINED_HOLDS_UNTIL * len(plan.triples)
+        with_ridge = bool(model.stage.reranker and model.mined.kernel_ridge.code.size)
+        updated = plan.decisions.stored_in(rebuild(plan, settings, stale, with_ridge, log))
+        if "missing_share" in overrides:
+            updated = replace(updated, missing_share=settings.missing_share)
+        assert summary.changes
+        told = f"Updated from model {version}. {' '.join(summary.changes.render().splitlines())}"
+        notes = [*(note for note in before.notes if note not in log.notes), *log.notes]
+        summary.notes = [*_not_naming(plan.deleted, notes), told]
+        summary.changed_since_mining *= not stale
+        summary.seconds = time.monotonic() - started
+        # The lock does not bind a plain copy, nor another machine on storage whose locks are local.
+        if bundle.resolve() == out.resolve() and read_manifest(out).version != version:
+            raise BundleError(f"{out} was replaced during this update, and is left as it is now; run the update again")
+        write_bundle(out, updated, summary.model_dump_json(indent=2), render_report(summary, plan.relations))
+        return summary
 
 
-def _update(
-    bundle: Path, data: GraphSource | None, out: Path, remove: GraphSource | None, log: Log, overrides: dict[str, Any]
-) -> Summary:
-    started, in_place = time.monotonic(), bundle.resolve() == out.resolve()
-    model, version, recorded = read_bundle(bundle)
-    before = Summary.model_validate(recorded)
-    settings = load_settings(None, overrides, before.settings | {"epochs": EPOCHS, "device": "auto"})
-    device = choose_device(settings.device)
-    graph = GraphBuilder().build() if data is None else read_graph(data, allow_no_facts=True)
-    entities = merge_table(model.entities, graph.entities.drop("images").with_columns(thumbnails(graph)))
-    relations = merge_table(model.relations, graph.relations)
-    given, removed = changed_facts(model, graph, entities, relations, remove, log)
-    added, kept = without(given, model.triples), without(model.triples, removed)
-    dropped, triples = model.triples[among(model.triples, removed)], union(kept, added)
-    if not len(triples):
-        raise DataError("the update would leave the graph without facts")
-    ridge_limit = MOST_UPDATED_ENTITIES if model.stage.reranker and model.mined.kernel_ridge.code.size else 0
-    if 0 < ridge_limit < len(entities):
-        raise DataError(
-            f"the second stage was fitted on a small graph, and does not hold past {ridge_limit:,} entities; "
-            "train on the whole graph instead"
-        )
-    modalities = updated_features(model, graph, entities, device, log)
-
-    old = Weights(model.network, torch.from_numpy(model.structure).float(), torch.from_numpy(model.squared_gradients))
-    start = grow(old, len(entities), np.arange(len(model.relations)), len(relations))
-    hyper, ignored = (
-        choose_hyperparameters(settings, triples, len(entities)),
-        missing_twins(triples, inverse_pairs(triples)),
-    )
-    learner = Learner(start, modalities, triples, hyper, Processes(device), ignored, shared_layers=False)
-    with repeatable(device):
-        learn_changes(learner, added, kept, dropped, log)
-    weights = for_bundle(learner.weights())
-
-    same_schema = len(relations) == len(model.relations)
-    side = updated_links(model, entities, len(relations), modalities, "text" in settings.modalities, device)
-    stale = before.changed_since_mining + len(added) + len(dropped)
-    rules_hold = (
-        same_schema and stale <= RULES_HOLD_UNTIL * len(triples) and np.isin(added[:, 1], model.triples[:, 1]).all()
-    )
-    missing_share = settings.missing_share if "missing_share" in overrides else model.missing_share
-    assembler = Assembler(entities, relations, modalities, side, missing_share, settings.seed, device)
-    updated = replace(
-        assembler.model(weights, triples, model.mined.rules if rules_hold else None, ridge_limit),
-        removed=union(without(model.removed, given), removed),
-        stage=model.stage.with_relations(len(relations)),
-        inductive=model.inductive and model.inductive.with_relations(len(relations)),
-        relation_calibrations=model.relation_calibrations,
-        calibrated_by_kind=model.calibrated_by_kind,
-    )
-    log.note(
-        f"Updated from model {version}: {len(added):,} facts added and {len(dropped):,} removed, "
-        f"{len(entities) - len(model.entities):,} new entities, "
-        f"{len(relations) - len(model.relations):,} new relations."
-    )
-    # The lock does not bind a plain copy, nor another machine on storage whose locks are local.
-    if in_place and read_manifest(out).version != version:
-        raise BundleError(f"{out} was replaced during this update, and is left as it is now; run the update again")
-    suffix = ", before any update"
+def _summary(before: Summary, plan: Plan, sync: bool, all_facts: bool) -> Summary:
+    changed, suffix = len(plan.new) + len(plan.lost), ", before any update"
     summary = before.model_copy(
         update={
-            "notes": before.notes + log.notes,
             "measured_on": before.measured_on and before.measured_on.removesuffix(suffix) + suffix,
-            "changed_since_mining": stale if rules_hold else 0,
-            "seconds": time.monotonic() - started,
+            "changed_since_mining": before.changed_since_mining + changed,
+            "changed_since_training": before.changed_since_training + changed,
+            "trained_relations": before.trained_relations or len(plan.model.relations),
         }
     )
-    write_bundle(Path(out), updated, summary.model_dump_json(indent=2), render_report(summary, relations))
+    summary.changes = plan.changes.model_copy(update={"train_again": _reasons_to_train(summary, plan)})
+    if sync:
+        # The old checks quote the old data. `thin` is said of the measured quality, which stays.
+        summary.checks = check_graph(plan.graph).model_dump() | {"thin": before.checks["thin"]}
+        summary.settings = before.settings | {"all_facts": all_facts}
+        for name in ("examples", "warnings"):
+            summary.checks[name] = _not_naming(plan.deleted, summary.checks[name])
     return summary
+
+
+def _not_naming(entities: pl.DataFrame, sentences: list[str]) -> list[str]:
+    names = pl.concat([entities["id"], entities["label"].drop_nulls()])
+    # A name that is a number would match any count, so it must stand as it does in a quotation or a path.
+    is_number = names.str.contains(r"^[0-9,.]+$")
+    quoted = [form.format(it) for it in names.filter(is_number) for form in ("'{}'", "/{}.", "({})")]
+    texts = pl.Series(sentences, dtype=pl.String)
+    return texts.filter(~texts.str.contains_any([*names.filter(~is_number), *quoted])).to_list()
+
+
+def _reasons_to_train(summary: Summary, plan: Plan) -> list[str]:
+    reasons, facts = [], len(plan.triples)
+    if summary.changed_since_training > MOST_CHANGED * facts:
+        reasons.append(
+            f"updates have added or deleted {summary.changed_since_training:,} facts since training, "
+            f"and the graph has {facts:,}"
+        )
+    if (share := np.mean(plan.triples[:, 1] >= summary.trained_relations)) > MOST_IN_NEW_RELATIONS:
+        reasons.append(f"{share:.0%} of the facts have a relation that the second stage was not fitted on")
+    offered = {"image": plan.entities["thumbnail"].count(), "text": plan.entities["text"].count()}
+    wanted = (name for name in summary.settings["modalities"] if offered.get(name) or name in plan.graph.vectors)
+    if unused := [name for name in wanted if name not in plan.model.modalities]:
+        reasons.append(f"the model was trained without {' and '.join(unused)} features, which the graph now has")
+    return reasons

@@ -6,24 +6,20 @@ from graphs import write_rows
 from mckgc.model import Predictor
 from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import DataError, SettingsError
+from mckgc.model.evidence.features.gather import COLUMNS
 from mckgc.model.ranking.questions import Question
-from mckgc.training import evaluate, train, update
+from mckgc.training import evaluate, train
+from mckgc.training.mining import kernel_ridge
 from mckgc.training.mining.links import side_evidence
 
 
-def order(predictor, head, relation, rerank=True):
+def question(predictor, head, relation, rerank=True):
     subject = predictor.ranker.subject(predictor.vocabulary.entities.row(head))
-    return predictor.ranker.rank([Question(subject, 2 * predictor.vocabulary.relations.row(relation), rerank)])[0].order
+    return Question(subject, 2 * predictor.vocabulary.relations.row(relation), rerank)
 
 
-@pytest.fixture
-def updated(bundle, tmp_path):
-    def run(data, start=bundle, **options):
-        out = tmp_path / f"bundle{len(list(tmp_path.iterdir()))}"
-        update(start, data, out, progress=False, **options)
-        return out
-
-    return run
+def order(predictor, *asked):
+    return predictor.ranker.rank([question(predictor, *asked)])[0].order
 
 
 def test_new_facts_entities_and_relations_are_learned_and_the_old_bundle_is_untouched(bundle, updated, graph_folder):
@@ -98,6 +94,18 @@ def test_an_entity_file_alone_changes_what_it_gives_and_keeps_the_rest(predictor
     record = new.entity("person1")
     assert (record.label, record.text, record.types, record.degree) == ("Renamed", old.text, old.types, old.degree)
     assert len(new.predict_tail("lonely", "knows")) == 10
+
+
+def test_a_graph_may_outgrow_its_kernel_ridge(predictor, updated, graph_folder, bundle, monkeypatch):
+    count = len(predictor.embeddings)
+    monkeypatch.setattr(kernel_ridge, "MOST_COVERED", count)
+    new = updated([(f"newcomer{n}", "born_in", f"city{n % 30}") for n in range(60)])
+    grown = Predictor.load(new)
+    assert grown.ranker.model.mined.kernel_ridge.code.shape == (count, count)
+    for head, is_covered in (("person7", True), ("newcomer7", False)):
+        [(_, features)] = grown.ranker.shortlists([question(grown, head, "citizen_of")])
+        assert features[:, COLUMNS.index("ridge_from_peers")].any() == is_covered
+    assert evaluate(new, graph_folder).mrr > evaluate(bundle, graph_folder).mrr - 0.05
 
 
 @pytest.mark.parametrize(
