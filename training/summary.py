@@ -87,6 +87,8 @@ class Changes(BaseModel):
     """How many were new to the bundle."""
     train_again: list[str] = []
     """The reasons, if any, why a new training would do better."""
+    notes: list[str] = []
+    """The last of the summary's notes, which the next update replaces with its own."""
 
     def render(self) -> str:
         lines = [
@@ -117,6 +119,8 @@ class Summary(BaseModel):
     curvatures: dict[str, float]
     changed_since_mining: int = 0
     """Facts that updates have added or removed since the rules were mined."""
+    changed_since_settling: int = 0
+    """The same since the embeddings last passed over all the facts."""
     changed_since_training: int = 0
     trained_relations: int = 0
     """Once updated, how many of the relations, from the first on, were there in training."""

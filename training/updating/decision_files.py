@@ -27,6 +27,8 @@ DecisionSources = str | Path | Sequence[str | Path]
 _FORMATS = (*DELIMITED, *WORKBOOKS, *JSON_LINES, ".json", ".parquet")
 _PAIR, _REPLACEMENT = ("id", "other"), ("replacement head", "replacement tail")
 _IDS = (*SLOTS, *_PAIR, *_REPLACEMENT)
+_LABELS = {"id": "label"} | dict.fromkeys(_REPLACEMENT, "replacement label")
+"""The label columns that are not named after their id column."""
 _ON_FACTS = {"add": "true", "keep": "true", "reject": "false", "remove": "false", "replace": "replace"}
 _ON_PAIRS = {"merge": "same", "reject": "distinct"}
 _AGREES = {"yes": True, "y": True, "no": False, "n": False}
@@ -97,7 +99,7 @@ class _Reader:
                 known, cell = self._relations if column == "relation" else self._entities, row[column]
                 if not cell:
                     raise DataError(f"the {column} is empty.")
-                label = row.get(f"{column} label", row.get("label", "") if column == "id" else "")
+                label = row.get(f"{column} label", row.get(_LABELS.get(column, ""), ""))
                 return known.from_spreadsheet(cell, label, trusted) if in_spreadsheet else known.exact(cell)
 
             try:
@@ -127,7 +129,8 @@ def _rulings(row: _Row, id_in: Callable[[str], str]) -> list[_Ruling]:
     if verdict != "replace":
         return [(head, relation, tail, verdict)]
     new_head, new_tail = (
-        id_in(name) if row.get(name) else old for name, old in zip(_REPLACEMENT, (head, tail), strict=True)
+        old if row.get(f"replacement {end}", "") in ("", row[end]) else id_in(f"replacement {end}")
+        for end, old in (("head", head), ("tail", tail))
     )
     if (new_head, new_tail) == (head, tail):
         raise DataError("there is no other fact to replace it with. Fill in replacement_head or replacement_tail.")

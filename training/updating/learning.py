@@ -15,6 +15,7 @@ from mckgc.training.log import Log
 # Old facts rehearsed for each new one, so that the entities they share do not forget them.
 REHEARSED = 1.5
 FEWEST_REHEARSED = 500
+SETTLING_EPOCHS = 4
 
 
 def _counts(facts: Rows, entities: int, relations: int) -> Rows:
@@ -58,22 +59,18 @@ def _learned(weights: Weights) -> list[torch.Tensor]:
     return [structure, sums, network.relation.detach(), network.interaction.detach()]
 
 
-def _settle(learner: Learner, triples: Rows, epochs: int, advance: Callable[[int], object]) -> Weights:
+def _settle(learner: Learner, triples: Rows, advance: Callable[[int], object]) -> Weights:
     """Passes over all the facts spread a change through the graph. They are averaged, as in training."""
     average, queries = copy_of(learner.weights(), learner.processes.device, torch.float32), both_directions(triples)
-    for epoch in range(1, epochs + 1):
+    for epoch in range(1, SETTLING_EPOCHS + 1):
         learner.run_epoch(queries, learner.hyper.epochs + epoch, advance)
         for mean, newest in zip(_learned(average), _learned(learner.weights()), strict=True):
             mean.lerp_(newest, NEWEST_SHARE)
     return average
 
 
-def whole(share, stale):
-    return 4 if share > 0.02 or stale else 0
-
-
-def learn_changes(learner: Learner, triples: Rows, new: Rows, lost: Rows, stale: bool, log: Log) -> Weights:
-    epochs = whole((len(new) + len(lost)) / len(triples), stale)
+def learn_changes(learner: Learner, triples: Rows, new: Rows, lost: Rows, settle: bool, log: Log) -> Weights:
+    """`triples` are all the facts, `new` among them. To `settle` takes a time that follows all of them."""
     with tqdm(desc="Updating", unit="query", unit_scale=True, disable=not log.progress) as bar:
         _learn_nearby(learner, without(triples, new), new, lost, bar.update)
-        return _settle(learner, triples, epochs, bar.update) if epochs else learner.weights()
+        return _settle(learner, triples, bar.update) if settle else learner.weights()

@@ -20,12 +20,10 @@ from mckgc.training.settings import ADJUSTABLE, load_settings
 from mckgc.training.summary import Summary
 from mckgc.training.updating.decision_files import DecisionSources
 from mckgc.training.updating.plan import Plan, Request, plan_update
-from mckgc.training.updating.rebuilding import rebuild
+from mckgc.training.updating.rebuilding import Due, rebuild
 from mckgc.training.updating.syncing import refuse_mass_deletion
 
 EPOCHS = 5
-# Rules and similarity links are statistics of the whole graph, and hold until this share of its facts has changed.
-MINED_HOLDS_UNTIL = 0.1
 # Past these shares of the graph's facts, what an update leaves as it was no longer fits.
 MOST_CHANGED = 0.5
 MOST_IN_NEW_RELATIONS = 0.05
@@ -70,18 +68,15 @@ def update(
             refuse_mass_deletion(model, plan.changes)
         summary = _summary(before, plan, sync, all_facts)
         if dry_run:
-            return summary.model_copy(update={"notes": log.notes})
+            return _with_notes(summary, before, plan, log.notes, version)
 
-        stale = summary.changed_since_mining > MINED_HOLDS_UNTIL * len(plan.triples)
-        with_ridge = bool(model.stage.reranker and model.mined.kernel_ridge.code.size)
-        updated = plan.decisions.stored_in(rebuild(plan, settings, stale, with_ridge, log))
+        due = Due.of(model, summary, plan)
+        updated = plan.decisions.stored_in(rebuild(plan, settings, due, log))
         if "missing_share" in overrides:
             updated = replace(updated, missing_share=settings.missing_share)
-        assert summary.changes
-        told = f"Updated from model {version}. {' '.join(summary.changes.render().splitlines())}"
-        notes = [*(note for note in before.notes if note not in log.notes), *log.notes]
-        summary.notes = [*_not_naming(plan.deleted, notes), told]
-        summary.changed_since_mining *= not stale
+        summary = _with_notes(summary, before, plan, log.notes, version)
+        summary.changed_since_mining *= not due.mining
+        summary.changed_since_settling *= not due.settling
         summary.seconds = time.monotonic() - started
         # The lock does not bind a plain copy, nor another machine on storage whose locks are local.
         if bundle.resolve() == out.resolve() and read_manifest(out).version != version:
@@ -96,6 +91,7 @@ def _summary(before: Summary, plan: Plan, sync: bool, all_facts: bool) -> Summar
         update={
             "measured_on": before.measured_on and before.measured_on.removesuffix(suffix) + suffix,
             "changed_since_mining": before.changed_since_mining + changed,
+            "changed_since_settling": before.changed_since_settling + changed,
             "changed_since_training": before.changed_since_training + changed,
             "trained_relations": before.trained_relations or len(plan.model.relations),
         }
@@ -108,6 +104,16 @@ def _summary(before: Summary, plan: Plan, sync: bool, all_facts: bool) -> Summar
         for name in ("examples", "warnings"):
             summary.checks[name] = _not_naming(plan.deleted, summary.checks[name])
     return summary
+
+
+def _with_notes(summary: Summary, before: Summary, plan: Plan, notes: list[str], version: str) -> Summary:
+    """The training's and this update's. Those of daily updates would soon bury them."""
+    assert summary.changes
+    told = f"Updated from model {version}. {' '.join(summary.changes.render().splitlines())}"
+    of_training = [note for note in before.notes if not (before.changes and note in before.changes.notes)]
+    own = [*_not_naming(plan.deleted, notes), told]
+    changes = summary.changes.model_copy(update={"notes": own})
+    return summary.model_copy(update={"notes": _not_naming(plan.deleted, of_training) + own, "changes": changes})
 
 
 def _not_naming(entities: pl.DataFrame, sentences: list[str]) -> list[str]:

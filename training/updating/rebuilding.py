@@ -1,6 +1,7 @@
 """The model that an update's plan leads to."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,9 +18,32 @@ from mckgc.training.embedding.step import Learner, Weights
 from mckgc.training.log import Log
 from mckgc.training.mining.links import side_evidence
 from mckgc.training.settings import TrainSettings
+from mckgc.training.summary import Summary
 from mckgc.training.updating.learning import learn_changes
 from mckgc.training.updating.plan import Plan
 from mckgc.training.updating.side_data import updated_features, updated_links
+
+# Work on the whole graph waits until this share of its facts has changed since it was last done.
+SETTLED_UNTIL = 0.02
+MINED_UNTIL = 0.1
+
+
+class Due(NamedTuple):
+    """The work on the whole graph that an update has to do."""
+
+    settling: bool
+    mining: bool
+    """Of rules and similarity links."""
+    kernel_ridge: bool
+    """A re-ranker that was fitted with it relies on it, however large the graph grows."""
+
+    @classmethod
+    def of(cls, old: TrainedModel, summary: Summary, plan: Plan) -> "Due":
+        return cls(
+            summary.changed_since_settling > SETTLED_UNTIL * len(plan.triples),
+            summary.changed_since_mining > MINED_UNTIL * len(plan.triples),
+            bool(old.stage.reranker and old.mined.kernel_ridge.code.size),
+        )
 
 
 def _same_relations(plan: Plan) -> bool:
@@ -27,8 +51,8 @@ def _same_relations(plan: Plan) -> bool:
     return not plan.changes.relations_added and np.array_equal(had, has)
 
 
-def rebuild(plan: Plan, settings: TrainSettings, stale: bool, with_ridge: bool, log: Log) -> TrainedModel:
-    """The shared layers, the re-ranker and the calibration are carried over. `stale` rules and links are not."""
+def rebuild(plan: Plan, settings: TrainSettings, due: Due, log: Log) -> TrainedModel:
+    """The shared layers, the re-ranker and the calibration are carried over."""
     model, entities, relations, triples = plan.model, plan.entities, len(plan.relations), plan.triples
     device = choose_device(settings.device)
     modalities = updated_features(model, plan.graph, entities, device, log)
@@ -40,17 +64,17 @@ def rebuild(plan: Plan, settings: TrainSettings, stale: bool, with_ridge: bool, 
         ignored = missing_twins(triples, inverse_pairs(triples))
         learner = Learner(weights, modalities, triples, hyper, Processes(device), ignored, shared_layers=False)
         with repeatable(device):
-            weights = learn_changes(learner, triples, plan.new, plan.lost, stale, log)
+            weights = learn_changes(learner, triples, plan.new, plan.lost, due.settling, log)
 
     use_words = "text" in settings.modalities
-    if stale:
+    if due.mining:
         side = side_evidence(entities, relations, modalities, use_words, device)
     else:
         side = updated_links(model, entities, relations, modalities, use_words, device)
-    rules = model.mined.rules if _same_relations(plan) and not stale else None
+    rules = model.mined.rules if _same_relations(plan) and not due.mining else None
     assembler = Assembler(entities, plan.relations, modalities, side, model.missing_share, settings.seed, device)
     return replace(
-        assembler.model(for_bundle(weights), triples, rules, len(entities) if with_ridge else 0),
+        assembler.model(for_bundle(weights), triples, rules, len(entities) if due.kernel_ridge else 0),
         stage=model.stage.with_relations(relations),
         inductive=model.inductive and model.inductive.with_relations(relations),
         relation_calibrations=model.relation_calibrations,

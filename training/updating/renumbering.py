@@ -82,9 +82,10 @@ def _joined(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     if not isinstance(kind, pl.List):
         return column.first(ignore_nulls=True)
     items = column.explode(empty_as_null=False).drop_nulls()
+    if not isinstance(kind.inner, pl.Struct):
+        return items.unique(maintain_order=True)
     # A record's first field names it, and two values under one name would contradict each other.
-    names = items.struct[0] if isinstance(kind.inner, pl.Struct) else items
-    return items.filter(names.is_first_distinct())
+    return items.filter(items.struct[0].is_first_distinct()).sort()
 
 
 def merged_graph(graph: Graph, survivors: Mapping[str, str]) -> Graph:

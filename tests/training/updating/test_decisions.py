@@ -97,7 +97,7 @@ def test_applying_decisions_again_or_syncing_the_same_data_changes_nothing(curat
     bundle, files, _, _ = curated
     for again in (updated(None, bundle, decisions=files), updated(graph_folder, bundle, sync=True)):
         assert read_manifest(again).version == read_manifest(bundle).version
-        assert not any(read_bundle(again).summary["changes"].values())
+        assert not any((read_bundle(again).summary["changes"] | {"notes": []}).values())
 
 
 def test_later_data_may_still_use_a_merged_id(curated, updated):

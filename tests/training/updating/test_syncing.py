@@ -29,7 +29,7 @@ def folder(graph_folder, tmp_path):
 
 
 def changes(bundle):
-    return {name: count for name, count in read_bundle(bundle).summary["changes"].items() if count}
+    return {name: count for name, count in read_bundle(bundle).summary["changes"].items() if count and name != "notes"}
 
 
 def test_a_sync_makes_the_bundle_the_graph_and_a_deleted_entity_leaves_no_trace(bundle, model, updated, folder):
@@ -133,7 +133,7 @@ def test_tables_are_merged_column_by_column(model):
         }
     )
     renumbering = Renumbering(table, {"a": "c"}, pl.Series(["c"]))
-    assert renumbering.table().rows() == [("c", "of a", ["y", "x"], [record("n", 3), record("m", 1)])]
+    assert renumbering.table().rows() == [("c", "of a", ["y", "x"], [record("m", 1), record("n", 3)])]
     text = replace(model.modalities["text"], vectors=np.eye(3, dtype=np.float16), present=np.ones(3, np.bool_))
     assert renumbering.modalities({"text": text})["text"].vectors.tolist() == [[1, 0, 0]]
     new = table[2:].with_columns(id=pl.lit("a"))
