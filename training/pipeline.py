@@ -27,6 +27,7 @@ from mckgc.training.reading import read_graph
 from mckgc.training.report.page import render_report
 from mckgc.training.settings import TrainSettings, load_settings
 from mckgc.training.summary import Summary
+from mckgc.training.updating.decision_files import DecisionSources, decisions_for_training
 
 
 def _encode(graph: Graph, settings: TrainSettings, device: torch.device, log: Log) -> dict[ModalityName, Modality]:
@@ -55,11 +56,15 @@ def train(
     out: str | Path,
     *,
     config: Path | None = None,
+    decisions: DecisionSources | None = None,
     resume: Resume = False,
     progress: bool = True,
     **overrides: Any,
 ) -> Summary:
-    """Trains on `data` and writes the bundle `out`. The keywords are `TrainSettings`, and win over `config`."""
+    """Trains on `data` and writes the bundle `out`. The keywords are `TrainSettings`, and win over `config`.
+
+    `decisions` are bundles or filled files, whose decisions the model learns and keeps.
+    """
     started, out = time.monotonic(), Path(out)
     cache_few_kernels()
     device = choose_device(load_settings(config, overrides).device)
@@ -70,6 +75,8 @@ def train(
         settings = processes.on_first(lambda: load_settings(config, overrides, interrupted))
         log = Log(progress and processes.is_first)
         graph = read_graph(data)
+        decided = decisions_for_training(decisions, graph, out, log)
+        graph = decided.applied_to(graph)
         if graph.text_encoder and "text_encoder" not in settings.model_fields_set:
             settings = settings.model_copy(update={"text_encoder": graph.text_encoder})
         contents = fingerprint(_contents(graph))
@@ -90,6 +97,7 @@ def train(
 
         def finish() -> Summary:
             model, facts = run.complete(learned, split)
+            model = decided.stored_in(model)
             summary = Summary(checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts)
             write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary, model.relations))
             checkpoints.clear()

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mckgc.model.encoders.modality import Modality, ModalityName
+from mckgc.model.graph.vocabulary import aliases_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,10 +47,11 @@ class Graph:
 
 
 def translate(triples: Triples, graph: Graph, entities: pl.DataFrame, relations: pl.DataFrame) -> Triples:
-    """`graph`'s triples as rows of other tables, with -1 for an id that they lack."""
+    """`graph`'s triples as rows of other tables, with -1 for an id that they lack. A merged id is its survivor."""
 
     def rows(own: pl.DataFrame, other: pl.DataFrame) -> Triples:
-        joined = own.select("id").join(other.select("id").with_row_index(), on="id", how="left", maintain_order="left")
+        ids = pl.col("id").replace({alias: other["id"][row] for alias, row in aliases_of(other).items()})
+        joined = own.select(ids).join(other.select("id").with_row_index(), on="id", how="left", maintain_order="left")
         return joined["index"].cast(pl.Int32).fill_null(-1).to_numpy()
 
     entity, relation = rows(graph.entities, entities), rows(graph.relations, relations)

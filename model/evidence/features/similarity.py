@@ -46,9 +46,12 @@ def fill(out: Records, graph: GraphEvidence, probe: Probe, shortlist: Shortlist)
     ridge, ridge_scale = graph.kernel_ridge
 
     def regressed(entity: int, others: Rows) -> float:
+        # The table leaves out the latest entities of a graph that updates have grown far.
+        if entity >= len(ridge):
+            return 0.0
         total = 0
         for other in others:
-            total += ridge[entity, other]
+            total += ridge[entity, other] if other < len(ridge) else 0
         return float(np.arcsinh(RIDGE_GAIN * ridge_scale[entity] * total))
 
     for place in range(len(rows)):

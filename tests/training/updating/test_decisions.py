@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -124,3 +126,13 @@ def test_a_refused_file_leaves_the_bundle_as_it_was_and_a_good_one_replaces_it(c
     assert main(["update", str(bundle), "--decisions", str(file)]) == 0
     assert "0 deleted, 1 merged" in capsys.readouterr().out
     assert Predictor.load(bundle).entity("city7").id == "city1"
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_bundle_of_an_earlier_format_takes_decisions_and_a_sync(version, updated, tmp_path):
+    old = read_bundle(start := Path(__file__).parents[2] / "model/bundle/formats" / version).model
+    (tmp_path / "pairs.csv").write_text("id,other,decision\nperson1,person2,merge\n")
+    facts = [fact for fact in sorted(facts_of(old, old.triples)) if "person5" not in fact]
+    predictor = Predictor.load(updated(facts, start, sync=True, decisions=tmp_path / "pairs.csv"))
+    assert predictor.entity("person2").id == "person1"
+    assert "person5" not in [it.id for it in predictor.predict_tail("person2", "knows", k=1000, exclude_known=False)]
