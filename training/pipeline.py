@@ -25,6 +25,7 @@ from mckgc.training.reading import read_graph
 from mckgc.training.report.page import render_report
 from mckgc.training.settings import load_settings
 from mckgc.training.summary import Summary
+from mckgc.training.updating.decision_files import DecisionSources, decisions_for_training
 
 
 def _contents(graph: Graph) -> Iterator[bytes]:
@@ -40,11 +41,15 @@ def train(
     out: str | Path,
     *,
     config: Path | None = None,
+    decisions: DecisionSources | None = None,
     resume: Resume = False,
     progress: bool = True,
     **overrides: Any,
 ) -> Summary:
-    """Trains on `data` and writes the bundle `out`. The keywords are `TrainSettings`, and win over `config`."""
+    """Trains on `data` and writes the bundle `out`. The keywords are `TrainSettings`, and win over `config`.
+
+    `decisions` are bundles or filled files, whose decisions the model learns and keeps.
+    """
     started, out = time.monotonic(), Path(out)
     cache_few_kernels()
     device = choose_device(load_settings(config, overrides).device)
@@ -55,6 +60,8 @@ def train(
         settings = processes.on_first(lambda: load_settings(config, overrides, interrupted))
         log = Log(progress and processes.is_first)
         graph = read_graph(data)
+        decided = decisions_for_training(decisions, graph, out, log)
+        graph = decided.applied_to(graph)
         settings = load_settings(None, settings.model_dump(exclude_unset=True), graph.settings)
         contents = fingerprint(_contents(graph))
         if contents != processes.on_first(lambda: contents):
@@ -74,6 +81,7 @@ def train(
 
         def finish() -> Summary:
             model, facts = run.complete(learned, split)
+            model = decided.stored_in(model)
             summary = Summary(checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts)
             write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary, model.relations))
             checkpoints.clear()
