@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--relation", dest="relations", metavar="ID", action="append", help="only this relation; may be repeated"
     )
+    parser.add_argument("--explain", action="store_true", help="add each fact's evidence, and the tails known now")
 
 
 def run(arguments: Namespace) -> None:
@@ -25,6 +26,7 @@ def run(arguments: Namespace) -> None:
         k=arguments.k,
         min_probability=arguments.min_probability,
         relations=arguments.relations,
+        explain=arguments.explain,
         progress=arguments.progress,
     )
     report_written(arguments, f"{facts:,} facts")

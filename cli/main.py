@@ -24,6 +24,8 @@ COMMANDS = {
     "serve": "Serve a bundle over HTTP.",
     "predict": "Answer a file of queries.",
     "discover": "List the likeliest missing facts of the whole graph.",
+    "audit": "List the graph's own facts, most doubtful first.",
+    "duplicates": "List the pairs of entities that are probably one.",
     "update": "Add or remove facts and entities, without training from scratch.",
     "export": "Write every entity's id and fused embedding.",
 }

@@ -1,18 +1,24 @@
-"""From a graph's files to a bundle: reading, fitting, evaluating, updating."""
+"""From a graph's files to a bundle: reading, fitting, evaluating, curating, updating."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mckgc.training.bulk.discover import discover
+    from mckgc.training.curation.audit import audit
+    from mckgc.training.curation.duplicates import duplicates
     from mckgc.training.drafting.pipeline import init
     from mckgc.training.evaluation import evaluate
     from mckgc.training.pipeline import train
     from mckgc.training.settings import TrainSettings
     from mckgc.training.updating.pipeline import update
 
-__all__ = ["TrainSettings", "evaluate", "init", "train", "update"]
+__all__ = ["TrainSettings", "audit", "discover", "duplicates", "evaluate", "init", "train", "update"]
 _MODULES = {
     "TrainSettings": "settings",
+    "audit": "curation.audit",
+    "discover": "bulk.discover",
+    "duplicates": "curation.duplicates",
     "evaluate": "evaluation",
     "init": "drafting.pipeline",
     "train": "pipeline",

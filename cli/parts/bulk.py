@@ -1,4 +1,4 @@
-"""What `predict`, `discover` and `export` share."""
+"""What the commands that write one file from a bundle share."""
 
 import gc
 import sys
@@ -23,6 +23,10 @@ def add_bulk_arguments(parser: ArgumentParser) -> None:
     )
     add_device(parser)
     add_quiet(parser)
+
+
+def add_seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same list (default: %(default)s)")
 
 
 def load_predictor(arguments: Namespace, *inputs: Path) -> Predictor:

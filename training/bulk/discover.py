@@ -10,38 +10,36 @@ import polars as pl
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from mckgc.model import Predictor
-from mckgc.model.errors import SettingsError
 from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.ranking.questions import Question, Selection
 from mckgc.model.schema.requests import Options, validate
-from mckgc.training.bulk.output import write_tables
+from mckgc.training.bulk.review import Review, Source, check_limits, loaded, sentences, text_columns, write_for_review
 from mckgc.training.data.triple_sets import SLOTS
 from mckgc.training.threads import in_threads
 
 MIN_CHANCE = 0.01
 """A query that is less likely than this to lack an answer is not asked."""
 QUERIES_AT_ONCE = 256
+NO_EVIDENCE = "No chain of facts or text leads to it. It rests on what similar entities have."
 
 _ROWS = dict.fromkeys(SLOTS, pl.Int64) | {"probability": pl.Float64}
 
 
 def discover(
-    predictor: Predictor,
+    predictor: Source,
     out: str | Path,
     *,
     top: int = 10_000,
     k: int = 10,
     min_probability: float = 0.0,
     relations: Sequence[str] | None = None,
+    explain: bool = False,
     progress: bool = True,
 ) -> int:
     """Writes the `top` facts, likeliest first, from the `k` best answers of each query. Returns how many."""
     validate(Options, {"k": k})
-    if top < 1:
-        raise SettingsError("top must be at least 1")
-    if not 0 <= min_probability <= 1:
-        raise SettingsError("min_probability must be from 0 to 1")
+    check_limits(top, "min_probability", min_probability)
+    predictor = loaded(predictor)
     vocabulary = predictor.vocabulary
     relation_rows = (
         range(len(vocabulary.relations.ids))
@@ -50,7 +48,7 @@ def discover(
     )
     queries = sum(len(batch.subjects) for batch in _batches(predictor.ranker, relation_rows))
 
-    def tables() -> Iterator[pl.DataFrame]:
+    def find() -> pl.DataFrame:
         best = _Best(top, min_probability)
         with tqdm(total=queries, desc="discover", unit=" queries", disable=not progress) as bar:
             for asked, facts in in_threads(
@@ -58,13 +56,17 @@ def discover(
             ):
                 best.add(facts)
                 bar.update(asked)
-        found.append(best.facts())
-        yield _named(predictor, found[0])
+        review, facts = Review(predictor), best.facts()
+        return review.named(facts).with_columns(_reasons(review, facts, progress) if explain else [])
 
-    # The search runs inside the writer, so that an output that cannot be opened is known at once.
-    found: list[pl.DataFrame] = []
-    write_tables(tables(), Path(out))
-    return len(found[0])
+    return write_for_review(find, out)
+
+
+def _reasons(review: Review, facts: pl.DataFrame, progress: bool) -> list[pl.Series]:
+    rows = facts.select(SLOTS).rows()
+    explained = tqdm(rows, desc="explain", unit=" facts", disable=not progress)
+    evidence = [sentences(review.evidence(*fact)) or NO_EVIDENCE for fact in explained]
+    return text_columns(evidence=evidence, known_tails=[review.known_tails(*fact[:2]) for fact in rows])
 
 
 class _Batch(NamedTuple):
@@ -111,12 +113,3 @@ class _Best:
         """A fact that was proposed from both of its ends keeps the higher probability."""
         distinct = self._facts.group_by(SLOTS).agg(pl.col("probability").max())
         return distinct.sort(-pl.col("probability"), *SLOTS).head(self._top)
-
-
-def _named(predictor: Predictor, facts: pl.DataFrame) -> pl.DataFrame:
-    entities, relations = predictor.vocabulary.entities, predictor.vocabulary.relations
-    names = {"head": entities, "relation": relations, "tail": entities}
-    ids = {slot: [own.ids[row] for row in facts[slot]] for slot, own in names.items()}
-    labels = {f"{slot}_label": [own.labels[row] for row in facts[slot]] for slot, own in names.items()}
-    columns = ids | {"probability": facts["probability"]} | labels
-    return pl.DataFrame(columns, schema_overrides=dict.fromkeys(ids | labels, pl.String))
