@@ -125,6 +125,8 @@ def _table(predictor: Predictor, examples: PairExamples, pairs: Rows, chances: D
         elif names.acronym or names.same_bare or names.similarity > 0.8 or not (names.replaced or names.unnamed):
             yield "The names are alike."
         yield from (f"They have nearly the same {name}." for name, own in cosines.items() if own[at] >= ALIKE_COSINE)
+        if equal := examples.side_data.equal_attributes(row, other):
+            yield f"They have the same {listed(equal[:MOST_NAMED], len(equal))}."
         roles = graph.edges.relation[graph.edges.first_group[other] : graph.edges.first_group[other + 1]]
         yield from _facts_compared(review, roles, row, other)
 

@@ -92,10 +92,11 @@ class PairExamples:
 
     def candidates(self) -> Rows:
         """The pairs that share rare keys, or that training found to have nearly the same text or picture."""
-        links, by_keys = self._model.mined.links, self.graph.partners(np.arange(len(self._written), dtype=np.int32))
+        links, rows = self._model.mined.links, np.arange(len(self._written), dtype=np.int32)
         similar = links[links[:, 1] >= len(self._model.relations) + Link.SIMILAR_TEXT][:, ::2]
         alike = [similar[each >= ALIKE_COSINE] for each in self.side_data.cosines(similar).values()]
-        return distinct_pairs(np.concatenate([by_keys, *alike]))
+        by_attributes = partners([self.side_data.attribute_keys()], rows, rows)
+        return distinct_pairs(np.concatenate([self.graph.partners(rows), by_attributes, *alike]))
 
     def plausible(self, features: Floats) -> NDArray[np.bool_]:
         """Whether a pair has anything to go on. The others would only crowd out the hard cases."""
@@ -123,9 +124,9 @@ class PairExamples:
         split = _Variant(facts, graph.names + copies, name_keys, texts, self._model)
         pairs = np.stack([originals, entities + np.arange(count, dtype=np.int32)], 1)
         compared = set(map(tuple, split.partners(pairs.ravel()).tolist()))
-        found = np.array([tuple(pair) in compared for pair in pairs.tolist()])
-        of_names, of_facts = split.of_names(pairs), split.of_facts(pairs)
-        duplicates = np.hstack([of_names, of_facts, self.side_data.of_copies(originals, rng)])
+        of_names, of_side_data = split.of_names(pairs), self.side_data.of_copies(originals, rng)
+        found = np.array([tuple(pair) in compared for pair in pairs.tolist()]) | self.side_data.alike(of_side_data)
+        duplicates = np.hstack([of_names, split.of_facts(pairs), of_side_data])
 
         strangers, relatives = (np.stack([originals, each], 1) for each in peers(graph.edges, originals, rng).T)
         as_namesakes = graph.of_names(pairs[:, [0, 0]])
