@@ -79,9 +79,3 @@ def as_lists(values: pl.DataFrame, entities: int) -> pl.Series:
     lists = values.group_by("row").agg(attributes=pl.struct("name", *VALUE_SCHEMA))
     rows = pl.select(row=pl.int_range(entities).cast(values["row"].dtype))
     return rows.join(lists, "row", "left", maintain_order="left")["attributes"].fill_null([]).cast(ATTRIBUTES)
-
-
-def merge_attributes(old: pl.Series, new: pl.Series) -> pl.Series:
-    """Row by row. A new value replaces the old one of its name, and the others stay."""
-    values = pl.concat([one_row_each(new), one_row_each(old)]).unique(["row", "name"], keep="first")
-    return as_lists(values.sort("row", "name").collect(), len(old))

@@ -77,9 +77,9 @@ class Hearing(Ranker):
         entities = len(self.embeddings)
         edges = build_adjacency(np.concatenate([facts, self.model.mined.links]), entities)
         degree = degrees(facts, entities)
-        self.arrays = self.arrays._replace(edges=edges, degree=degree)
+        arrays = self.arrays._replace(edges=edges, degree=degree)
         rarity = self.evidence.degree_rarity.take(np.arange(degree.max() + 1), 0, mode="clip")
-        self.evidence = self.evidence._replace(entities=self.arrays, degree_rarity=rarity)
+        self.use_evidence(self.evidence._replace(entities=arrays, degree_rarity=rarity))
 
     def hear(self, facts: Rows, displaced: Rows) -> Heard:
         """`displaced` has the stored fact that each stands in for, which counts as one that the graph lacks."""
@@ -106,7 +106,7 @@ class Hearing(Ranker):
             scores = inner_products(self.embeddings, rows, found.vector)
             order = np.argsort(-scores, kind="stable")
             rows, columns = self._gather(found._replace(hits=Hits(rows[order], scores[order])))
-            scores = scorer(columns, relation) if scorer else columns[:, _SCORE].copy()
+            scores = scorer(columns, np.full(len(rows), relation, np.int32)) if scorer else columns[:, _SCORE].copy()
             fits, stored = self.truth.fits(question, rows), are_in(rows, answers(self._stored, subject.row, relation))
             features, rivals = _stand(rows, scores, columns, fits, stored, own)
             calibrated = Calibrated(weights, *self.describe(question, len(found.known), -np.sort(-scores[fits])))
