@@ -121,8 +121,8 @@ def _not_naming(entities: pl.DataFrame, sentences: list[str]) -> list[str]:
     # A name that is a number would match any count, so it must stand as it does in a quotation or a path.
     is_number = names.str.contains(r"^[0-9,.]+$")
     quoted = [form.format(it) for it in names.filter(is_number) for form in ("'{}'", "/{}.", "({})")]
-    texts = pl.Series(sentences, dtype=pl.String)
-    return texts.filter(~texts.str.contains_any([*names.filter(~is_number), *quoted])).to_list()
+    unwanted = [*names.filter(~is_number), *quoted]
+    return [sentence for sentence in sentences if not any(name in sentence for name in unwanted)]
 
 
 def _reasons_to_train(summary: Summary, plan: Plan) -> list[str]:
