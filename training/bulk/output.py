@@ -16,7 +16,7 @@ ROW_GROUP_ROWS = 8_192
 
 # Spreadsheets run a cell that starts with one of these signs, in their full-width forms too, and some
 # skip white space first. Apostrophes are looked past so that a reader can always undo the escape.
-_FORMULA = r"^('*(?:[\t\r\n]|\s*[=+\-@＝＋－＠]))"
+FORMULA = r"^('*(?:[\t\r\n]|\s*[=+\-@＝＋－＠]))"
 
 
 def is_json_lines(out: Path) -> bool:
@@ -76,7 +76,7 @@ def _write_csv(tables: Iterable[pl.DataFrame], file: BinaryIO) -> None:
             if isinstance(kind, pl.Array):
                 columns = [f"{name}_{position}" for position in range(kind.size)]
                 table = table.with_columns(pl.col(name).arr.to_struct(columns)).unnest(name)
-        inert = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
+        inert = table.with_columns(pl.col(pl.String).str.replace(FORMULA, "'${1}"))
         file.write(inert.write_csv(include_header=number == 0, quote_style="non_numeric").encode())
 
 

@@ -1,6 +1,6 @@
 """Facts as a person reviews them: with labels, their evidence in sentences, and a column for the decision."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -32,11 +32,11 @@ def write_for_review(find: Callable[[], pl.DataFrame], out: str | Path) -> int:
     """Returns the number of rows. The search runs inside the writer, so an output that fails is known at once."""
     found: list[pl.DataFrame] = []
 
-    def table(_: object) -> pl.DataFrame:
+    def tables() -> Iterator[pl.DataFrame]:
         found.append(find().with_columns(decision=pl.lit(None, pl.String)))
-        return found[0]
+        yield found[0]
 
-    write_tables(map(table, range(1)), Path(out))
+    write_tables(tables(), Path(out))
     return len(found[0])
 
 

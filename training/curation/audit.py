@@ -32,7 +32,7 @@ ASSUMED_ERRORS = 0.02
 EPOCHS = 8
 # Evidence is written for this share of the facts, or this many if that is more, and for all that are this doubtful.
 EXPLAINED_SHARE, FEWEST_EXPLAINED, EXPLAINED_BELOW = 0.1, 200, 0.8
-# A rival that is less likely than this, even if the fact is wrong, is only a guess.
+# A replacement that is less likely than this is only a guess.
 LEAST_RIVAL_CHANCE = 0.05
 _FITS, _LEAD = STANDING.index("fits"), STANDING.index("lead")
 
@@ -44,7 +44,7 @@ class Verdicts(NamedTuple):
     fits: NDArray[np.bool_]
     """(facts, 2): whether its tail, and its head, is of the right kind."""
     rivals: Rows
-    """(facts, 3): the fact that the graph points to instead, or -1."""
+    """(facts, 3): the fact that the rest of the graph makes likelier, or -1."""
     rival_probabilities: Doubles
 
 
@@ -91,7 +91,7 @@ def judge(model: TrainedModel, device: torch.device, seed: int, progress: bool) 
 
     features, rivals, chances = (each[:count] for each in heard)
     wrong_end = np.stack([mistakes[:, :FIRST_OF_HEAD].sum(1), mistakes[:, FIRST_OF_HEAD:].sum(1)], 1)
-    ahead = (rivals >= 0) & (features[..., _LEAD] < 0) & (chances >= LEAST_RIVAL_CHANCE)
+    ahead = (rivals >= 0) & (features[..., _LEAD] < 0) & (wrong_end * chances >= LEAST_RIVAL_CHANCE)
     rival_probabilities = wrong_end * chances * ahead
     rows, end = np.arange(count), rival_probabilities.argmax(1)
     instead = facts.copy()
@@ -141,7 +141,7 @@ def _table(predictor: Predictor, verdicts: Verdicts, order: NDArray[np.intp]) ->
         else None
         for at, rival in enumerate(rivals)
     ]
-    likelier, (ids, labels) = rival_probabilities > probabilities, (objections.entities.ids, objections.entities.labels)
+    likelier, (ids, labels) = rivals[:, 0] >= 0, (objections.entities.ids, objections.entities.labels)
 
     def where_likelier(names: list[str], rows: Rows) -> list[str | None]:
         return [names[row] if wanted else None for row, wanted in zip(rows.tolist(), likelier, strict=True)]

@@ -16,18 +16,18 @@ from torch.nn import functional
 from mckgc.model.graph.rows import Doubles, Rows
 
 NETWORKS, HIDDEN = 4, 32
-STEPS, BATCH, RATE = (100, 1_500), 256, 1e-2
+STEPS, BATCH, RATE = (300, 1_500), 256, 1e-2
 # The pull of the weights toward zero, and so of every chance toward the share. It fades as examples grow.
 PRIOR_STRENGTH = 0.5
-# How far a share is expected to be from the one assumed, as a logarithm, and how far a trait may move it.
-SHARE_SPREAD, TRAIT_SPREAD = 1.5, 2.0
+# How far a share is expected to be from the one assumed, as a logarithm, and how far a trait or a group may move it.
+SHARE_SPREAD, TRAIT_SPREAD, GROUP_SPREAD = 1.5, 2.0, 1.0
 ROWS_AT_ONCE = 8_192
 
 
 class Examples(NamedTuple):
     features: NDArray[np.floating]
     groups: Rows
-    """Each group, such as a relation, has biases of its own."""
+    """Each group, such as a relation, has its own biases and its own share of faults."""
     kinds: Rows
     """The kind of a planted fault; -1 for an observed example."""
     traits: NDArray[np.bool_]
@@ -57,8 +57,8 @@ def fit_mixture(
     first = torch.randn(NETWORKS, raw.shape[1], width, generator=generator) / (2 * raw.shape[1] ** 0.5)
     first[..., HIDDEN:] = 0
     shapes = (NETWORKS * (int(groups.max()) + 1), width), (NETWORKS, HIDDEN, 1 + kinds), (NETWORKS, 1, width)
-    start = [first, *map(torch.zeros, (*shapes, (kinds,), (traits.shape[1], kinds)))]
-    first, by_group, output, bias, by_kind, by_trait = (each.to(device).requires_grad_() for each in start)
+    start = [first, *map(torch.zeros, (*shapes, (kinds,), (traits.shape[1], kinds), (int(groups.max()) + 1, 1)))]
+    first, by_group, output, bias, by_kind, by_trait, of_group = (each.to(device).requires_grad_() for each in start)
 
     def log_ratios(rows: Tensor) -> Tensor:
         """(NETWORKS, rows, kinds), each network with its own rows."""
@@ -70,13 +70,14 @@ def fit_mixture(
 
     def log_parts(ratios: Tensor, rows: Tensor) -> Tensor:
         """What the density of the observed is made of, against its sound part: that, and then each kind."""
-        return functional.pad(ratios + np.log(assumed) + by_kind + traits[rows].float() @ by_trait, (1, 0))
+        shares = by_kind + traits[rows].float() @ by_trait + functional.embedding(groups[rows], of_group)
+        return functional.pad(ratios + np.log(assumed) + shares, (1, 0))
 
     steps = int(np.clip(epochs * len(raw) // BATCH, *STEPS))
     pools = [torch.nonzero(lots != network)[:, 0] for network in range(NETWORKS)]
     draws = torch.stack([own[torch.randint(len(own), (steps * BATCH,), generator=generator)] for own in pools])
     optimizer = torch.optim.Adam(
-        [{"params": [first, by_group, output, bias]}, {"params": [by_kind, by_trait]}], fused=True
+        [{"params": [first, by_group, output, bias]}, {"params": [by_kind, by_trait, of_group]}], fused=True
     )
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, [RATE, 5 * RATE], steps, pct_start=0.1)
     sizes = torch.bincount(classes, minlength=1 + kinds).clamp_min(1e-3).log()
@@ -85,7 +86,8 @@ def fit_mixture(
         logits = torch.cat([log_parts(ratios, rows).logsumexp(-1, keepdim=True), ratios], -1) + sizes
         loss = functional.cross_entropy(logits.flatten(0, 1), classes[rows].flatten())
         penalty = PRIOR_STRENGTH * sum(each.square().sum() for each in (first, by_group, output)) / NETWORKS
-        penalty = penalty + ((by_kind / SHARE_SPREAD).square().sum() + (by_trait / TRAIT_SPREAD).square().sum()) / 2
+        spreads = by_kind / SHARE_SPREAD, by_trait / TRAIT_SPREAD, of_group / GROUP_SPREAD
+        penalty = penalty + sum(each.square().sum() for each in spreads) / 2
         optimizer.zero_grad()
         (loss + penalty / len(raw)).backward()
         optimizer.step()

@@ -45,6 +45,9 @@ class Objections(Review):
     def _of_counts(self, fact: Fact, fits: tuple[bool, bool]) -> Iterator[str]:
         (head, relation, tail), labels = fact, self.entities.labels
         name = self.relations.labels[relation]
+        if head == tail and not all(fits):
+            yield f"[{name}] links hardly any other entity to itself."
+            return
         for end, (subject, answer, slot) in enumerate(((head, tail, "tail"), (tail, head, "head"))):
             role = 2 * relation + end
             if not fits[end]:

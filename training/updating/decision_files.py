@@ -1,10 +1,8 @@
 """Reading the files of `discover`, `audit` and `duplicates` once their `decision` column is filled in."""
 
-import codecs
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -14,7 +12,7 @@ from mckgc.model.errors import BundleError, DataError
 from mckgc.training.data.graph import Graph
 from mckgc.training.data.triple_sets import SLOTS
 from mckgc.training.log import Log
-from mckgc.training.reading.files import DELIMITED, JSON_LINES, format_of, is_gzipped, naming_failures, some
+from mckgc.training.reading.files import DELIMITED, JSON_LINES, format_of, naming_failures, some
 from mckgc.training.reading.mapped.layout import loose
 from mckgc.training.reading.mapped.mapping import Source
 from mckgc.training.reading.mapped.rows import LINE, WORKBOOKS, read_rows, sheet_names
@@ -143,9 +141,9 @@ def _read_table(path: Path) -> pl.DataFrame:
         raise DataError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
     if format_of(path) not in _FORMATS:
         raise DataError(f"{path}: a file of decisions ends in one of {', '.join(_FORMATS)}.")
-    with naming_failures(path), _as_utf8(path) as readable:
+    with naming_failures(path):
         sheets = sheet_names(path) if format_of(path) in WORKBOOKS else [None]
-        tables = [_read_sheet(readable, sheet) for sheet in sheets]
+        tables = [_read_sheet(path, sheet) for sheet in sheets]
     found = [table for table in tables if "decision" in table.columns]
     if len(found) > 1:
         raise DataError(f"{path} has a decision column in several sheets. Save each sheet as a file of its own.")
@@ -166,22 +164,3 @@ def _read_sheet(path: Path, sheet: str | None) -> pl.DataFrame:
         raise DataError(f"{path} has several columns named decision. Keep one.")
     columns = {loose(name): table[name].fill_null("") for name in reversed(names)}
     return pl.DataFrame({place: table[place]} | columns)
-
-
-@contextmanager
-def _as_utf8(path: Path) -> Iterator[Path]:
-    """Excel saves UTF-16 or cp1252. A wrong guess costs nothing, since every id must be one of the graph's."""
-    data = path.read_bytes() if format_of(path) in DELIMITED and not is_gzipped(path) else b""
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "cp1252")
-    else:
-        yield path
-        return
-    with TemporaryDirectory() as folder:
-        (copy := Path(folder, path.name)).write_bytes(text.encode())
-        try:
-            yield copy
-        except DataError as error:
-            raise DataError(str(error).replace(str(copy), str(path))) from None

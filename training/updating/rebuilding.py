@@ -78,6 +78,5 @@ def rebuild(plan: Plan, settings: TrainSettings, due: Due, log: Log) -> TrainedM
         stage=model.stage.with_relations(relations),
         inductive=model.inductive and model.inductive.with_relations(relations),
         relation_calibrations=model.relation_calibrations,
-        twins_first=model.twins_first,
         calibrated_by_kind=model.calibrated_by_kind,
     )

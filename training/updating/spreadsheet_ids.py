@@ -7,9 +7,9 @@ from functools import cached_property
 
 from mckgc.model.errors import DataError
 from mckgc.model.graph.vocabulary import SHOWN_LENGTH
-from mckgc.training.bulk.output import _FORMULA
+from mckgc.training.bulk.output import FORMULA
 
-_ESCAPE = re.compile(f"'(?={_FORMULA.removeprefix('^')})")
+_ESCAPE = re.compile(f"'(?={FORMULA.removeprefix('^')})")
 _NUMBER = re.compile(r"\s*[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?\s*", re.IGNORECASE)
 _SHORT_INTEGER = re.compile(r"0|[1-9][0-9]{0,10}")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"

@@ -2,7 +2,7 @@
 
 from balancer import balancer
 from browsers import watching
-from exploring import copied_command, expect_answer, predicted, run_in_shell
+from exploring import card, copied_command, expect_answer, predicted, run_in_shell
 from firefox import ENTER, running_firefox
 from playwright.sync_api import expect
 from servers import require
@@ -15,10 +15,12 @@ def test_behind_nginx_under_a_path_prefix(blank_page, demo, tmp_path):
         page.get_by_role("combobox").fill("Andora")
         page.keyboard.press("Enter")
         page.get_by_role("button", name="borders ?").click()
-        page.locator("details[open] p").get_by_role("link", name="Spain").click()
-        expect(page).to_have_title("Spain · MCKGC")
+        page.get_by_label("Show known facts").check()
+        expect(predicted(page).first).to_have_text("France")
+        card(page, "Known facts").get_by_role("link", name="France").click()
+        expect(page).to_have_title("France · MCKGC")
         page.go_back()
-        expect(predicted(page).first).to_have_text("Spain")
+        expect(predicted(page).first).to_have_text("France")
         command = copied_command(page, "Predictions")
         assert f"{url}/predict/tail" in command
         expect_answer(page, run_in_shell(command))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from graphs import world
 
+from mckgc.model.errors import SettingsError
 from mckgc.training.data.splits import split_facts
 from mckgc.training.data.triple_sets import union
 from mckgc.training.reading import read_graph
@@ -63,3 +64,19 @@ def test_each_fold_holds_out_its_own_facts_with_their_twins_and_learns_the_rest(
         assert learned == (as_set(parts.fit) | as_set(parts.valid)) - held_out
         assert not {(tail, knows, head) for head, relation, tail in held_out if relation == knows} & learned
     assert not folds[0][1] & folds[1][1]
+
+
+@pytest.mark.parametrize("has_splits", [False, True])
+def test_more_is_held_out_of_a_relation_that_is_named_and_nothing_is_lost(has_splits):
+    graph = replace(read_graph(world()[0]), has_splits=has_splits)
+    usual, named = split(graph), split_facts(graph, 0, False, ["works_at"])
+    assert len(named.targeted(named.valid)) == pytest.approx(0.15 * 240, abs=10)
+    assert as_set(named.valid) - as_set(named.targeted(named.valid)) <= as_set(usual.valid)
+    assert sorted(np.concatenate([named.fit, named.valid, named.report]).tolist()) == graph.train.tolist()
+    in_folds = union(*(named.fold(number)[1] for number in range(3)))
+    assert as_set(named.targeted(in_folds)) == as_set(named.targeted(named.fit))
+
+
+def test_an_unknown_relation_to_predict_is_refused_with_those_that_exist():
+    with pytest.raises(SettingsError, match=r"'treats'.*born_in"):
+        split_facts(read_graph(world()[0]), 0, False, ["treats"])

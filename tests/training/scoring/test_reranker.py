@@ -4,7 +4,7 @@ import torch
 
 from mckgc.model.evidence.features.gather import COLUMNS
 from mckgc.model.scoring.reranker import Scorer
-from mckgc.training.scoring.reranker import NETWORKS, Groups, _Ensemble, fit_reranker, gain
+from mckgc.training.scoring.reranker import NETWORKS, Groups, _Ensemble, fit_reranker, gain, priority_sample
 
 LONGEST, FEATURES, GAP = 60, len(COLUMNS), COLUMNS.index("score_below_best")
 
@@ -48,3 +48,11 @@ def test_a_twin_that_is_seldom_held_out_still_comes_first():
 
     assert first(np.zeros_like(right)) == {0}
     assert first(twin & ~right) == {1}
+
+
+def test_a_weighted_sample_of_a_shortlist_sums_to_the_whole_on_average():
+    generator = torch.Generator().manual_seed(0)
+    weights, values = torch.rand(2, LONGEST, generator=generator) + 0.01
+    places, chances = priority_sample(weights.expand(20_000, -1), 10, generator)
+    assert float((values[places] / chances).sum(1).mean()) == pytest.approx(float(values.sum()), rel=0.02)
+    assert (priority_sample(weights, LONGEST, generator)[1] == 1).all()

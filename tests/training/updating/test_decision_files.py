@@ -41,12 +41,18 @@ def file(tmp_path):
     [
         (FACTS + "a,r,Zoë,add\nb,r,c,\n'=d,r,a,reject\n", "utf-8"),
         ("sep=;\r\nDecision ;Tail;x;RELATION;Head\r\n Add ;Zoë;0,5;r;a\r\n;;;;\r\nREJECT;a;1;r;'=d\r\n", "utf-8-sig"),
-        ("To review;;;\nhead;relation;tail;decision\na;r;Zoë;Yes\nb;r;c\n=d;r;a;n\n", "cp1252"),
-        ("head\trelation\ttail\tdecision\r\na\tr\tZoë\tadd\r\n'=d\tr\ta\tno\r\n", "utf-16"),
+        ("To review;;;\nhead;relation;tail;decision\na;r;Zoë;Yes\nb;r;c\n=d;r;a;n\n", "utf-8"),
+        ("head\trelation\ttail\tdecision\r\na\tr\tZoë\tadd\r\n'=d\tr\ta\tno\r\n", "utf-8"),
     ],
 )
 def test_a_file_is_read_however_it_was_saved(file, text, encoding):
     assert read(file(text, encoding=encoding)) == {("a", "Zoë", "true"), ("=d", "a", "false")}
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_refused_by_name(file, encoding):
+    with pytest.raises(DataError, match="UTF-8"):
+        read(file(FACTS + "a,r,Zoë,add\n", encoding=encoding))
 
 
 def test_a_workbook_is_read_from_the_sheet_that_has_decisions(tmp_path):
