@@ -39,7 +39,7 @@ FOLD_DIMENSION = 768
 # On a larger graph, the model without some entities would cost more than new entities are likely to be worth.
 MOST_INDUCTIVE_FACTS = 500_000
 # Facts of the relations that the user wants predicted are repeated, to make up this share of an epoch.
-TARGET_SHARE = 0.03
+TARGET_SHARE = 0.04
 
 
 class Learned(NamedTuple):

@@ -31,7 +31,7 @@ from mckgc.model.ranking.candidate_order import Calibrated, CandidateOrder, Scor
 from mckgc.model.ranking.questions import Question, Selection, Subject
 from mckgc.model.ranking.sampling import sample_searches
 from mckgc.model.ranking.truth import Truth
-from mckgc.model.scoring.calibration import TOP, describe_query, probabilities
+from mckgc.model.scoring.calibration import TOP, describe_query, falling, probabilities
 from mckgc.model.scoring.classifier import Facts
 from mckgc.model.scoring.reranker import Scorer
 from mckgc.model.system.compiled import boxed
@@ -40,6 +40,7 @@ from mckgc.model.system.compiled import boxed
 NARROW = 32
 # Shortlists that share the re-ranker's products. More would not fit the processor's cache.
 SCORED_TOGETHER = 8
+MANY_ANSWERS = 50
 
 
 @dataclass(slots=True)
@@ -252,6 +253,10 @@ class Ranker:
             chances = probabilities(facts.conditional)
         elif ranked.evidence is None:
             chances = self.truth.chances(stage.embedding_classifier, facts)
+        elif len(order.known) >= MANY_ANSWERS:
+            # Such a query lacks several answers, and one doubtful candidate must not drag down all that follow.
+            whole = self.listed_facts(ranked, len(order.shortlist))
+            chances = falling(self.truth.chances(stage.reranked_classifier, whole, ranked.evidence))[:count]
         else:
             # Where the classifier disagrees with the re-ranker's order, the lower probability holds.
             chances = self.truth.chances(stage.reranked_classifier, facts, ranked.evidence)
@@ -262,9 +267,9 @@ class Ranker:
     def score(self, ranked: Ranked, rows: Rows, assume_missing: bool = False, count: int | None = None) -> Scored:
         """Any candidates: in the order given, or else the best `count` of them."""
         question, order = ranked.question, ranked.order
-        fits, known = self.truth.fits(question, rows), are_in(rows, order.known)
-        scores, odds = order.score(rows, inner_products(self.embeddings, rows, ranked.vector), fits)
-        scored = Scored(rows, scores, probabilities(odds), known)
+        embedding_scores = inner_products(self.embeddings, rows, ranked.vector)
+        scores, odds = order.score(rows, embedding_scores, self.truth.fits(question, rows))
+        scored = Scored(rows, scores, probabilities(odds), are_in(rows, order.known))
         rows, _, chances, known = scored = scored if count is None else scored.best(count)
         if not assume_missing:
             is_new, places = question.subject.row < 0, order.places(rows)

@@ -74,6 +74,22 @@ def log_odds(
     return odds
 
 
+@kernel()
+def falling(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The nearest sequence that never rises, by pooling adjacent violators."""
+    means, starts, pools = values.copy(), np.empty(len(values) + 1, np.int64), 0
+    for position in range(len(values)):
+        mean, start = values[position], position
+        while pools and means[starts[pools - 1]] < mean:
+            pools -= 1
+            earlier = starts[pools]
+            mean += (means[earlier] - mean) * (start - earlier) / (position + 1 - earlier)
+            start = earlier
+        means[start : position + 1], starts[pools] = mean, start
+        pools += 1
+    return means
+
+
 def probabilities(odds: NDArray[np.float64]) -> NDArray[np.float64]:
     chances: NDArray[np.float64] = 1 / (1 + np.exp(-np.maximum(odds, -700)))
     return chances

@@ -243,3 +243,11 @@ def test_ids_that_look_like_numbers_or_nulls_stay_distinct_strings(train_quickly
     found = Predictor.load(train_quickly(tmp_path)).predict_tail("7", "next", exclude_known=False)
     assert sorted(p.id for p in found) == sorted(ids)
     assert [p.id for p in found if p.known] == ["007"]
+
+
+def test_a_scored_fact_has_the_evidence_that_its_prediction_has(predictor):
+    predicted = predictor.predict_tail("person1", "citizen_of", explain=True, exclude_known=False, k=3)
+    triples = [("person1", "citizen_of", each.id) for each in predicted]
+    assert any(each.evidence for each in predicted)
+    assert [each.evidence for each in predictor.score(triples, explain=True).results] == [p.evidence for p in predicted]
+    assert predictor.score(triples).results[0].evidence is None

@@ -124,3 +124,14 @@ def test_a_model_trained_on_cuda_answers_the_same_on_a_cpu(graph_folder, train_q
     assert summary(bundle)["evaluation"]["mrr"] > 0.7
     on_gpu, on_cpu = (Predictor.load(bundle, device).predict_tail("person1", "knows") for device in ("cuda", "cpu"))
     assert [p.score for p in on_gpu] == pytest.approx([p.score for p in on_cpu], abs=1e-3)
+
+
+def test_the_relations_named_in_graph_toml_are_the_ones_measured(train_quickly, tmp_path):
+    write_rows(tmp_path / "edges.tsv", [("a", "kind", "b"), *world()[0]])
+    facts = '[{ head = "a", relation = { column = "kind" }, tail = "b" }]'
+    (tmp_path / "graph.toml").write_text(f'predict = ["works_at"]\n[[table]]\nfile = "edges.tsv"\nfacts = {facts}\n')
+    found = summary(train_quickly(tmp_path, epochs=2, rerank=False))
+    first, *others = found["evaluation"]["by_relation"]
+    assert (first["relation"], first["mrr"]) == ("works_at", found["evaluation"]["mrr"])
+    assert others
+    assert found["measured_on"].endswith("for works_at alone")
