@@ -6,6 +6,8 @@ BIN := $(VENV)/bin
 OWN_UV := build/uv/bin/uv
 UV ?= $(or $(shell command -v uv),$(OWN_UV))
 INSTALL := $(UV) pip install --python $(VENV) --constraints constraints.txt --only-binary :all: --no-binary mckgc --editable
+# uv installs no bytecode. If Python may not write any either, every process takes seconds to compile torch.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint test-gpu
 

@@ -33,7 +33,7 @@ def test_a_search_leads_to_the_entitys_picture_text_and_facts(page, demo):
 
 
 def test_predictions_bars_gates_and_similar_entities_are_the_services(page, demo):
-    visit(page, demo, id="peru")
+    visit(page, demo, id="peru", relation="currency", predict="tail")
     relation_list(page).select_option("borders")
     button(page, "Swap ends").click()
     query = {"tail": "peru", "relation": "borders", "k": 5}
@@ -95,9 +95,9 @@ def test_the_keyboard_alone_finds_an_entity_and_opens_a_prediction(page, demo):
 
 
 def test_a_page_opens_on_the_question_that_has_a_likely_answer(page, demo):
-    visit(page, demo, id="italy")
+    visit(page, demo, id="austria")
     expect(predicted(page).first).to_have_text("Euro")
-    assert address_of(page) == {"id": "italy", "relation": "currency", "predict": "tail"}
+    assert address_of(page) == {"id": "austria", "relation": "currency", "predict": "tail"}
     expect(page.locator(".verdict")).to_have_count(0)
 
 

@@ -13,7 +13,8 @@ def facts_among(entities, facts):
 @pytest.mark.parametrize(
     ("entities", "facts", "dimension", "folds"),
     [
-        (100, 200, 256, 5),
+        (100, 200, 64, 5),
+        (135, 6_000, 128, 5),
         (2_000, 24_000, 256, 5),
         (2_000, 50_000, 1536, 4),
         (4_000, 80_000, 768, 2),

@@ -9,7 +9,7 @@ from mckgc.model.graph.rows import both_directions
 from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.hyperparameters import choose_hyperparameters
 from mckgc.training.embedding.losses import BLOCK_DIMENSIONS, blockwise_loss, softmax_loss
-from mckgc.training.embedding.step import Learner, adagrad, initial_weights
+from mckgc.training.embedding.step import SHAPE_STEP, Learner, adagrad, initial_weights
 from mckgc.training.settings import TrainSettings
 
 
@@ -95,4 +95,4 @@ def test_a_step_touches_only_the_entities_that_it_samples():
     learner = Learner(initial_weights(hyper, 10_000, 1, {}), {}, triples, hyper, Processes(torch.device("cpu")))
     before, queries = learner.embedder.structure.clone(), both_directions(triples)
     learner.step(queries, learner.sampling_correction(queries), np.random.default_rng(0))
-    assert (learner.embedder.structure != before).any(1).sum() == 11 + 5
+    assert (learner.embedder.structure != before).any(1).sum() == SHAPE_STEP

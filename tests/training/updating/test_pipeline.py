@@ -96,16 +96,17 @@ def test_an_entity_file_alone_changes_what_it_gives_and_keeps_the_rest(predictor
     assert len(new.predict_tail("lonely", "knows")) == 10
 
 
-def test_a_graph_may_outgrow_its_kernel_ridge(predictor, updated, graph_folder, bundle, monkeypatch):
+def test_a_graph_may_outgrow_its_kernel_ridge(predictor, updated, graph_folder, monkeypatch):
     count = len(predictor.embeddings)
+    covered = updated(facts := [(f"newcomer{n}", "born_in", f"city{n % 30}") for n in range(60)])
     monkeypatch.setattr(kernel_ridge, "MOST_COVERED", count)
-    new = updated([(f"newcomer{n}", "born_in", f"city{n % 30}") for n in range(60)])
+    new = updated(facts)
     grown = Predictor.load(new)
     assert grown.ranker.model.mined.kernel_ridge.code.shape == (count, count)
     for head, is_covered in (("person7", True), ("newcomer7", False)):
         [(_, features)] = grown.ranker.shortlists([question(grown, head, "citizen_of")])
         assert features[:, COLUMNS.index("ridge_from_peers")].any() == is_covered
-    assert evaluate(new, graph_folder).mrr > evaluate(bundle, graph_folder).mrr - 0.05
+    assert evaluate(new, graph_folder).mrr > evaluate(covered, graph_folder).mrr - 0.05
 
 
 @pytest.mark.parametrize(
