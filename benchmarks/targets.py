@@ -1,6 +1,6 @@
 """What naming a relation with `--predict` gains for it, on the same held-out facts.
 
-    python -m benchmarks.targets GRAPH RELATION --work FOLDER [--seeds 0]
+    python -m benchmarks.targets GRAPH RELATION --work FOLDER [--seeds 0] [--dimension N]
 
 A fifth of the relation's facts is the test set, and the rest of the graph is the training set.
 """
@@ -30,13 +30,15 @@ def main() -> None:
     parser.add_argument("relation")
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--dimension", type=int, help="for a quicker trial")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     print("| Seed | Named | Queries | MCKGC alone: MRR | Default: MRR | Seconds |\n" + "|---" * 6 + "|")
     for seed in options.seeds:
         graph = with_test_set(read_graph(options.graph), options.relation, seed)
         for predict in ([], [options.relation]):
-            run = train(graph, options.work / f"{seed}-{len(predict)}", seed=seed, predict=predict, progress=False)
+            settings = {"seed": seed, "predict": predict, "dimension": options.dimension}
+            run = train(graph, options.work / f"{seed}-{len(predict)}", progress=False, **settings)
             figures = f"{100 * run.embedding_evaluation.mrr:.1f} | {100 * run.evaluation.mrr:.1f} | {run.seconds:.0f}"
             print(f"| {seed} | {'yes' if predict else 'no'} | {run.evaluation.queries} | {figures} |", flush=True)
 
