@@ -52,7 +52,7 @@ class Modality:
     def mean(self) -> NDArray[np.float32]:
         """An encoder's vectors share a large offset, which would swamp what tells them apart."""
         total: NDArray[np.float32] = self.vectors.sum(0, np.float32)
-        return total / np.float32(max(self.present.sum(), 1))
+        return total / np.float32(max(int(self.present.sum()), 1))
 
     def centred(self, vectors: NDArray[np.floating]) -> NDArray[np.float32]:
         """Less the mean, and of unit length again. Zeros stay zeros."""

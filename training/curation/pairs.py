@@ -118,7 +118,7 @@ class PairExamples:
         written = [self._written[row] for row in originals.tolist()]
         copies = [parse(respelled(name, self._borrowed, self._random)) for name in written]
         facts = split_entities(self._model.triples, originals, entities, rng)
-        origins = np.append(np.arange(entities), originals)
+        origins = np.concatenate([np.arange(entities, dtype=np.int32), originals])
         texts = UnitCodes(graph.texts.code[origins], graph.texts.scale[origins])
         name_keys = _joined(graph.name_keys, _name_keys(copies, entities))
         split = _Variant(facts, graph.names + copies, name_keys, texts, self._model)

@@ -45,5 +45,5 @@ def peers(edges: Adjacency, originals: Rows, rng: np.random.Generator) -> Rows:
         if (start := edges.first_group[row]) < (end := edges.first_group[row + 1]):
             role = int(edges.relation[rng.integers(start, end)])
             found[at, 0] = owners[by_role[rng.integers(bounds[role], bounds[role + 1])]]
-            found[at, 1] = rng.choice(answers(edges, rng.choice(answers(edges, row, role)), role ^ 1))
+            found[at, 1] = rng.choice(answers(edges, int(rng.choice(answers(edges, row, role))), role ^ 1))
     return found

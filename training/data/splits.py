@@ -62,7 +62,7 @@ class Split:
 def emphasis(relations: Rows, targets: Rows, share: float) -> Doubles:
     """Weights of at least one, which give the items of the target relations `share` of the total if they can."""
     own = np.isin(relations, targets)
-    needed = share / (1 - share) * (~own).sum() / max(own.sum(), 1)
+    needed = share / (1 - share) * (~own).sum() / max(int(own.sum()), 1)
     return np.where(own, np.clip(needed, 1, MOST_EMPHASIS), 1)
 
 
@@ -133,10 +133,13 @@ def _target_rows(graph: Graph, names: Sequence[str]) -> Rows:
 def _concentrated(split: Split, targets: Rows, may_report: bool) -> Split:
     """Holds out more facts of `targets`. They are picked by their draws, so that twins stay together."""
     with_inverses = np.union1d(targets, split.inverses[np.isin(split.inverses, targets).any(1)])
-    wanted, valid, report = (np.isin(each[:, 1], with_inverses) for each in (split.fit, split.valid, split.report))
-    total, left = wanted.sum() + valid.sum() + may_report * report.sum(), max(wanted.sum(), 1)
-    valid_end = max(0, _size(total, TARGET_VALID_SHARE, MOST_TARGETS) - valid.sum()) / left
-    report_end = valid_end + may_report * max(0, _size(total, TARGET_REPORT_SHARE, MOST_TARGETS) - report.sum()) / left
+    parts = split.fit, split.valid, split.report if may_report else NO_FACTS
+    wanted, *held_out = (np.isin(each[:, 1], with_inverses) for each in parts)
+    left, valid, report = (int(each.sum()) for each in (wanted, *held_out))
+    total = left + valid + report
+    valid_end = max(0, _size(total, TARGET_VALID_SHARE, MOST_TARGETS) - valid) / max(left, 1)
+    to_report = max(0, _size(total, TARGET_REPORT_SHARE, MOST_TARGETS) - report) if may_report else 0
+    report_end = valid_end + to_report / max(left, 1)
     moved, to_valid = wanted & (split.draws < report_end), wanted & (split.draws < valid_end)
     in_folds = (split.draws - report_end) / (1 - report_end) * TARGET_FOLDS * FOLD_SHARE
     return replace(

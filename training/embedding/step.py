@@ -11,7 +11,7 @@ from torch import Tensor
 from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.errors import SettingsError
 from mckgc.model.graph.adjacency import build_adjacency
-from mckgc.model.graph.rows import Rows, are_in, degrees
+from mckgc.model.graph.rows import Rows, degrees
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.network.mckgc import Architecture, Inputs, Network
 from mckgc.model.system.hardware import fast_dtype, keep_freed_memory
@@ -185,7 +185,7 @@ class Learner:
             self.hyper.negatives,
         )
         entities = np.unique(np.concatenate([batch[:, 0], batch[:, 2], drawn[:wanted]]))
-        spare = drawn[wanted:][~are_in(drawn[wanted:], entities)]
+        spare = drawn[wanted:][np.isin(drawn[wanted:], entities, invert=True)]
         entities = np.union1d(entities, spare[: -len(entities) % SHAPE_STEP]) if wanted else entities
         own = np.array_split(batch, self.processes.size)[self.processes.rank]
         _, first, askers = np.unique(query_keys(own), return_index=True, return_inverse=True)

@@ -78,9 +78,9 @@ def _held_out_odds(source: HeldOut, split: Split) -> Doubles:
     untold = without(source.facts, missing_twins(model.triples, split.inverses))
     held, kept = (np.bincount(each[:, 1], minlength=len(model.relations)) for each in (untold, model.triples))
     own = ((held + 1) / (kept + 1)).repeat(2)
-    held, kept = (np.isin(each[:, 1], split.targets, invert=True).sum() for each in (source.facts, model.triples))
+    usual = [max(1, int((~np.isin(each[:, 1], split.targets)).sum())) for each in (source.facts, model.triples)]
     is_usual = (source.ranker.truth.counts.twin_role < 0) & ~np.isin(np.arange(len(own)) // 2, split.targets)
-    return np.where(is_usual, max(held, 1) / max(kept, 1), own)
+    return np.where(is_usual, usual[0] / usual[1], own)
 
 
 def fit_second_stage(real: HeldOut, folds: Sequence[HeldOut], split: Split, rerank: bool, seed: int, log: Log) -> None:

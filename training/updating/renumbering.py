@@ -73,7 +73,7 @@ class Renumbering:
     def sums[FloatT: np.floating](self, values: NDArray[FloatT]) -> NDArray[FloatT]:
         """For each new row, the sum of its old rows' values."""
         others = np.setdiff1d(self._members, self.leaders)
-        totals = values[self.leaders]
+        totals: NDArray[FloatT] = values[self.leaders]
         np.add.at(totals, self.rows[others], values[others])
         return totals
 
