@@ -157,3 +157,12 @@ def test_a_feature_that_this_release_lacks_is_refused_by_name(copy):
     rewrite_features(copy, lambda names: (*names, "from_the_future"))
     with pytest.raises(BundleError, match="from_the_future"):
         Predictor.load(copy)
+
+
+def test_a_bundle_of_format_3_keeps_its_attributes_and_decisions():
+    predictor = Predictor.load(FORMATS / "3")
+    assert predictor.entity("person1").attributes == {"born": "1951-03-01"}
+    assert predictor.entity("person239").id == "person238"
+    decided = predictor.score([("person230", "knows", tail) for tail in ("person231", "person232")]).results
+    assert [each.probability for each in decided] == [1, 0]
+    assert (len(predictor.ranker.model.confirmed), len(predictor.ranker.model.distinct)) == (1, 1)
