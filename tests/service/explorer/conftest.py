@@ -5,6 +5,8 @@ from exploring import KEY, MARKUP, ODD_IDS, RARE_RELATIONS
 from graphs import world, write_rows, write_world
 from servers import running_server
 
+from mckgc.training import update
+
 
 @pytest.fixture(scope="package")
 def browser():
@@ -14,7 +16,10 @@ def browser():
 
 @pytest.fixture(scope="package")
 def demo(tmp_path_factory):
-    with running_server(demo_bundle(tmp_path_factory)) as server:
+    """With one half of a held-out border added. Its twin is then likely, whichever model this processor trains."""
+    bundle = tmp_path_factory.mktemp("demo") / "bundle"
+    update(demo_bundle(tmp_path_factory), [("venezuela", "borders", "colombia")], bundle, progress=False)
+    with running_server(bundle) as server:
         yield server
 
 

@@ -55,7 +55,7 @@ def test_predictions_bars_gates_and_similar_entities_are_the_services(page, demo
 
 
 def test_evidence_is_drawn_with_its_facts_entities_and_directions(page, demo):
-    visit(page, demo, id="austria", relation="currency")
+    visit(page, demo, id="austria", relation="currency", open="euro")
     query = {"head": "austria", "relation": "currency", "explain": True}
     facts = demo.http.post("/predict/tail", json=query).json()["predictions"][0]["evidence"][0]["facts"]
     graph = page.locator("details[open] .graph")
@@ -86,7 +86,7 @@ def test_the_keyboard_alone_finds_an_entity_and_opens_a_prediction(page, demo):
 
     tab_to(page, page.locator(".predictions summary").nth(1))
     page.keyboard.press("Enter")
-    expect(page.locator(".evidence").nth(1)).to_be_visible()
+    expect(page.locator(".predictions details").nth(1).locator(".evidence")).to_be_visible()
     more = button(page, "Show more")
     tab_to(page, more)
     page.keyboard.press("Enter")
@@ -95,9 +95,9 @@ def test_the_keyboard_alone_finds_an_entity_and_opens_a_prediction(page, demo):
 
 
 def test_a_page_opens_on_the_question_that_has_a_likely_answer(page, demo):
-    visit(page, demo, id="austria")
-    expect(predicted(page).first).to_have_text("Euro")
-    assert address_of(page) == {"id": "austria", "relation": "currency", "predict": "tail"}
+    visit(page, demo, id="colombia")
+    expect(predicted(page).first).to_have_text("Venezuela")
+    assert address_of(page) == {"id": "colombia", "relation": "borders", "predict": "tail"}
     expect(page.locator(".verdict")).to_have_count(0)
 
 

@@ -29,20 +29,20 @@ def test_behind_nginx_under_a_path_prefix(blank_page, demo, tmp_path):
 def test_in_firefox(demo, tmp_path):
     with running_firefox(tmp_path) as firefox:
         firefox.command("Navigate", url=demo.url)
-        firefox.type("//*[@id='entity-search']", f"Austrria{ENTER}")
-        firefox.find("//details[@open][@data-id='euro']//*[local-name()='text'][.='Austria']")
+        firefox.type("//*[@id='entity-search']", f"Colommbia{ENTER}")
+        firefox.find("//details[@open][@data-id='venezuela']//*[local-name()='text'][.='Colombia']")
         firefox.click("//label[.='Show known facts']")
         firefox.click("//option[.='borders']")
         firefox.find("//summary[contains(., 'known')]")
         firefox.click("//button[.='Show more']")
         firefox.find("//ol[@class='predictions']/li[20]")
-        firefox.click("//summary[@title='slovakia']")
-        firefox.click("//details[@open]//p/a[.='Slovakia']")
-        firefox.find("//h1[.='Slovakia']")
+        firefox.click("//summary[@title='panama']")
+        firefox.click("//details[@open]//p/a[.='Panama']")
+        firefox.find("//h1[.='Panama']")
         for come_back in ("Back", "Refresh"):
             firefox.command(come_back)
-            firefox.find("//ol[@class='predictions'][li[20]]//details[@open][@data-id='slovakia']")
-            assert firefox.evaluate("document.title") == "Austria · MCKGC"
+            firefox.find("//ol[@class='predictions'][li[20]]//details[@open][@data-id='panama']")
+            assert firefox.evaluate("document.title") == "Colombia · MCKGC"
 
         firefox.click("//a[.='New entity']")
         firefox.type("//textarea", "A city of about 140,000 people in Portugal.")

@@ -48,6 +48,7 @@ def test_a_new_entity_is_placed_by_its_text(page, demo):
     page.get_by_label("Description").fill("A city of about 140,000 people in Portugal.")
     button(page, "Predict").click()
     expect(predicted(page).first).to_have_text("Portugal")
+    page.locator(".predictions details").first.evaluate("details => details.open = true")
     expect(page.locator("details[open] .graph .subject text").first).to_have_text("Coimbra")
 
 
