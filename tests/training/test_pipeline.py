@@ -35,9 +35,9 @@ def test_deleting_the_test_file_changes_no_byte_of_the_model(graph_folder, train
     if contaminated:
         lines = [(folder / f"{name}.tsv").read_text().splitlines(keepends=True) for name in ("train", "test")]
         (folder / "valid.tsv").write_text("".join(lines[0][:500] + lines[1][:60]))
-    with_test = train_quickly(folder, folds=1)
+    with_test = train_quickly(folder, folds=1, epochs=2)
     (folder / "test.tsv").unlink()
-    assert read_manifest(train_quickly(folder, folds=1)).version == read_manifest(with_test).version
+    assert read_manifest(train_quickly(folder, folds=1, epochs=2)).version == read_manifest(with_test).version
 
 
 def test_a_relation_that_only_the_test_file_names_changes_no_prediction(

@@ -32,16 +32,15 @@ def test_in_firefox(demo, tmp_path):
         firefox.type("//*[@id='entity-search']", f"Colommbia{ENTER}")
         firefox.find("//details[@open][@data-id='venezuela']//*[local-name()='text'][.='Colombia']")
         firefox.click("//label[.='Show known facts']")
-        firefox.click("//option[.='borders']")
         firefox.find("//summary[contains(., 'known')]")
         firefox.click("//button[.='Show more']")
         firefox.find("//ol[@class='predictions']/li[20]")
-        firefox.click("//summary[@title='panama']")
-        firefox.click("//details[@open]//p/a[.='Panama']")
-        firefox.find("//h1[.='Panama']")
+        firefox.click("//summary[@title='venezuela']")
+        firefox.click("//details[@open]//p/a[.='Venezuela']")
+        firefox.find("//h1[.='Venezuela']")
         for come_back in ("Back", "Refresh"):
             firefox.command(come_back)
-            firefox.find("//ol[@class='predictions'][li[20]]//details[@open][@data-id='panama']")
+            firefox.find("//ol[@class='predictions'][li[20]]//details[@open][@data-id='venezuela']")
             assert firefox.evaluate("document.title") == "Colombia · MCKGC"
 
         firefox.click("//a[.='New entity']")
