@@ -28,6 +28,8 @@ class GraphBuilder:
         self._facts: dict[Split, list[pl.DataFrame]] = {
             split: [self._schema.to_frame()] for split in ("train", "valid", "test")
         }
+        self.id_type = entity
+        """Ids that many attributes share are best cast to this once."""
         self._value_schema = pl.Schema({"id": entity, **VALUE_SCHEMA})
         self._attributes: dict[str, list[pl.DataFrame]] = {}
 

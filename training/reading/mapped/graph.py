@@ -28,7 +28,7 @@ def add_mapped(builder: GraphBuilder, folder: Path, mapping: Mapping, limit: int
     links = _Links(builder, tables, pl.concat([pl.Series("id", [], pl.String), *(it["id"] for it in described)]))
     for cells in tables:
         builder.notes += cells.notes
-        builder.add_attributes(_attributes(cells, builder.notes))
+        builder.add_attributes(_attributes(cells, builder.id_type, builder.notes))
         for fact in cells.table.facts:
             links.add(cells, fact)
     if any(mapping.rdf.parts.values()):
@@ -78,9 +78,9 @@ def _entities(cells: Cells, folder: Path) -> pl.DataFrame:
     return describe_entities(rows, folder, cells.origin, ITEMS)
 
 
-def _attributes(cells: Cells, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+def _attributes(cells: Cells, id_type: pl.DataType, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
     if columns := cells.table.numbers_and_dates:
-        rows = cells.rows.with_columns(id=_own_id(cells)).drop_nulls("id")
+        rows = cells.rows.with_columns(id=_own_id(cells).cast(id_type)).drop_nulls("id")
         for column in dict.fromkeys(columns):
             name = cells.title(column)
             yield name, read_values(rows.select(pl.first(), "id", value=cells.cell(column)), name, cells.origin, notes)
