@@ -1,6 +1,6 @@
 """What naming a relation with `--predict` gains for it, on the same held-out facts.
 
-    python -m benchmarks.targets GRAPH RELATION --work FOLDER [--seeds 0] [--dimension N]
+    python -m benchmarks.gains.targets GRAPH RELATION --work FOLDER [--seeds 0] [--dimension N]
 
 A fifth of the relation's facts is the test set, and the rest of the graph is the training set.
 """

@@ -1,7 +1,7 @@
 """Whether updates keep up with training again.
 
-    python -m benchmarks.syncs thirty GRAPH --work FOLDER    # thirty syncs of a graph that grows, and is corrected
-    python -m benchmarks.syncs dense GRAPH --work FOLDER     # one update with a twentieth of the facts
+    python -m benchmarks.curation.syncs thirty GRAPH --work FOLDER    # of a graph that grows, and is corrected
+    python -m benchmarks.curation.syncs dense GRAPH --work FOLDER     # one update with a twentieth of the facts
 
 Both use the training split alone for what changes, and the test split alone to measure.
 """

@@ -1,6 +1,6 @@
 """How many of the facts that `mckgc audit` doubts most are planted errors, beside the plain embedding score.
 
-    python -m benchmarks.audit GRAPH... --work FOLDER [--seed 0] [--tails frequency uniform] [--epochs N] ...
+    python -m benchmarks.curation.audit GRAPH... --work FOLDER [--seed 0] [--tails frequency uniform] [--epochs N] ...
 
 In 5% of the training facts, the tail is swapped for another of the same relation: that of a random fact (`frequency`),
 or any of its distinct tails (`uniform`). A model is trained on that with default settings, and as many of the worst

@@ -1,6 +1,6 @@
 """How many of the first pairs of `mckgc duplicates` are planted ones, beside matching labels alone.
 
-    python -m benchmarks.duplicates GRAPH... --work FOLDER [--seed 0 ...] [--untouched 50]
+    python -m benchmarks.curation.duplicates GRAPH... --work FOLDER [--seed 0 ...] [--untouched 50]
 
 Of the entities with six facts or more, 3% are split in two. The copy has half of the facts, and a label that is
 misspelled, reordered or abbreviated. As many first pairs as were planted are read. A duplicate that the graph already

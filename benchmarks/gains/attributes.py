@@ -1,6 +1,6 @@
 """What a graph's numbers and dates add: the same training with and without them.
 
-    python -m benchmarks.attributes GRAPH... --work FOLDER [--seeds 0 1 2] [flags of mckgc train]
+    python -m benchmarks.gains.attributes GRAPH... --work FOLDER [--seeds 0 1 2] [flags of mckgc train]
 
 A folder of tables that has no graph.toml is copied, and gets the draft of `mckgc init` unedited.
 """
