@@ -11,7 +11,7 @@ from torch import Tensor
 from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.errors import SettingsError
 from mckgc.model.graph.adjacency import build_adjacency
-from mckgc.model.graph.rows import Rows, degrees
+from mckgc.model.graph.rows import Rows, are_in, degrees
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.network.mckgc import Architecture, Inputs, Network
 from mckgc.model.system.hardware import fast_dtype, keep_freed_memory
@@ -179,13 +179,10 @@ class Learner:
 
     def _sample(self, batch: Rows, rng: np.random.Generator) -> _Sample:
         """Runs on the host, without waiting for the device. Every process draws the same candidates."""
-        count = len(self.embedder.structure)
-        drawn, wanted = (
-            rng.choice(count, min(count, self.hyper.negatives + 4 * SHAPE_STEP), False),
-            self.hyper.negatives,
-        )
+        count, wanted = len(self.embedder.structure), self.hyper.negatives
+        drawn = rng.choice(count, min(count, wanted + 4 * SHAPE_STEP), replace=False).astype(np.int32)
         entities = np.unique(np.concatenate([batch[:, 0], batch[:, 2], drawn[:wanted]]))
-        spare = drawn[wanted:][np.isin(drawn[wanted:], entities, invert=True)]
+        spare = drawn[wanted:][~are_in(drawn[wanted:], entities)]
         entities = np.union1d(entities, spare[: -len(entities) % SHAPE_STEP]) if wanted else entities
         own = np.array_split(batch, self.processes.size)[self.processes.rank]
         _, first, askers = np.unique(query_keys(own), return_index=True, return_inverse=True)
