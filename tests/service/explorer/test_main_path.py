@@ -42,6 +42,8 @@ def test_in_firefox(demo, tmp_path):
             firefox.command(come_back)
             firefox.find("//ol[@class='predictions'][li[20]]//details[@open][@data-id='venezuela']")
             assert firefox.evaluate("document.title") == "Colombia · MCKGC"
+        firefox.click("//option[.='uses currency']")
+        firefox.find("//summary[@title='colombian_peso']")
 
         firefox.click("//a[.='New entity']")
         firefox.type("//textarea", "A city of about 140,000 people in Portugal.")
