@@ -155,6 +155,7 @@ def main() -> None:
     parser.add_argument("--retrain", action="store_true", help="for entities: compare with training again")
     options = parser.parse_args()
     graph = read_graph(options.graph)
+    options.work.mkdir(parents=True, exist_ok=True)
     if options.case == "entities":
         new_entities(graph, options.work, options.retrain)
     elif options.case == "pictures":

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Floats, Rows
-from mckgc.model.index.products import Multiplier, fastest_products
+from mckgc.model.index.products import Multiplier, Products, fastest_products
 from mckgc.model.index.quantization import Bytes, Codes, best, inner_products, quantise, row_dot
 from mckgc.model.index.search import Hits, Search
 from mckgc.model.system.compiled import REORDER, kernel
@@ -51,7 +51,9 @@ def _error_bound(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
 
 
 @kernel()
-def _upper_bounds(products: Rows, table: Codes, queries: Codes, query: int, allowed: NDArray[np.bool_]) -> Floats:
+def _upper_bounds(
+    products: Rows | Floats, table: Codes, queries: Codes, query: int, allowed: NDArray[np.bool_]
+) -> Floats:
     scale, (per_error, per_norm) = queries.scale[query], _error_bound(queries, query)
     scales, errors, norms = table.scale, table.error, table.norm
     bounds = np.empty(len(products), np.float32)
@@ -105,7 +107,7 @@ def _select(upper: Floats, table: Floats, vector: Floats, depth: int, hidden: Ro
 
 
 @kernel(fastmath=REORDER)
-def _count_rivals(products: Rows, start: int, codes: Codes, table: Floats, tally: Tally) -> None:
+def _count_rivals(products: Rows | Floats, start: int, codes: Codes, table: Floats, tally: Tally) -> None:
     """Adds the rows of one tile, from `start`, that outscore each target."""
     queries, vectors, scores, hidden, cursors, places = tally
     size = products.shape[1]
@@ -147,10 +149,10 @@ class Int8Index:
     kind = "exact"
     recall = 1.0
 
-    def __init__(self, embeddings: Floats, codes: Codes) -> None:
+    def __init__(self, embeddings: Floats, codes: Codes, products: Products | None = None) -> None:
         self._embeddings = embeddings
         self._codes = codes
-        self._multiplier = fastest_products()
+        self._multiplier, self._largest_code = products or fastest_products()
         self._unweighted, self._unmasked = np.empty(0, np.float32), np.empty(0, np.bool_)
 
     @cached_property
@@ -158,14 +160,14 @@ class Int8Index:
         """Made on first use, since it may copy the codes, and beside an approximate index may never be needed."""
         return self._multiplier(self._codes.code)
 
-    def _products(self, queries: Bytes) -> Iterator[Rows]:
+    def _products(self, queries: Bytes) -> Iterator[Rows | Floats]:
         fewest, most = SCANNED_TOGETHER
         step = max(fewest, min(most, SCAN_BYTES // (4 * len(self._embeddings))))
         for start in range(0, len(queries), step):
             yield from self._scan(queries[start : start + step])
 
     def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
-        queries = quantise(vectors)
+        queries = quantise(vectors, self._largest_code)
         found = []
         for query, (products, search) in enumerate(zip(self._products(queries.code), searches, strict=True)):
             allowed = self._unmasked if search.allowed is None else search.allowed
@@ -188,7 +190,7 @@ class Int8Index:
         keys = np.concatenate([keys, origins[:-1] + targets, origins[-1:]])
         keys.sort(kind="stable")
         scores, places = _target_scores(table, targets, vectors), np.zeros(len(vectors))
-        tally = Tally(quantise(vectors), vectors, scores, keys, keys.searchsorted(origins), places)
+        tally = Tally(quantise(vectors, self._largest_code), vectors, scores, keys, keys.searchsorted(origins), places)
         for start in range(0, len(table), TILE_ROWS):
             products = self._multiplier(codes.code[start : start + TILE_ROWS])(tally.queries.code)
             _count_rivals(products, start, codes, table, tally)

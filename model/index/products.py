@@ -1,21 +1,31 @@
 """Products of int8 matrices, through whichever library is fast on this processor."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from mckgc.model.graph.rows import Rows
-from mckgc.model.index.quantization import Bytes
+from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.index.quantization import LARGEST_CODE, Bytes
 
-Multiplier = Callable[[Bytes], Rows]
+Multiplier = Callable[[Bytes], Rows | Floats]
 """Takes queries, and gives their inner products with every row of one table."""
 
 # Below this many queries, torch is faster with a product for each than with one for all.
 SMALLEST_MATRIX = 4
+# Without VNNI, oneDNN adds pairs of products in 16 bits. A query of 7 bits, moved above zero, cannot overflow them.
+LARGEST_7_BIT_CODE = 63
+# oneDNN lays a table out for batches of about this many queries, and that layout serves any other number.
+USUAL_QUERIES = 16
 
 
-def by_torch(table: Bytes) -> Multiplier:
+class Products(NamedTuple):
+    prepare: Callable[[Bytes], Multiplier]
+    largest_query_code: int = LARGEST_CODE
+
+
+def _by_torch(table: Bytes) -> Multiplier:
     columns = torch.from_numpy(table).T
 
     def multiply(queries: Bytes) -> Rows:
@@ -27,7 +37,21 @@ def by_torch(table: Bytes) -> Multiplier:
     return multiply
 
 
-def by_numkong(table: Bytes) -> Multiplier:
+def _by_onednn(table: Bytes) -> Multiplier:
+    """Keeps its own copy of the table, in the order that its kernel reads."""
+    packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(table), [USUAL_QUERIES, table.shape[1]])
+    zero, unscaled_table = LARGEST_7_BIT_CODE, (packed, torch.ones(1), torch.zeros(1, dtype=torch.int64))
+    plain_output = None, 1.0, 0, torch.float32, "none", list[float](), ""
+
+    def multiply(queries: Bytes) -> Floats:
+        moved = torch.from_numpy((queries + zero).view(np.uint8))
+        products: Floats = torch.ops.onednn.qlinear_pointwise(moved, 1.0, zero, *unscaled_table, *plain_output).numpy()
+        return products
+
+    return multiply
+
+
+def _by_numkong(table: Bytes) -> Multiplier:
     """Keeps its own copy of the table, in the order that its kernel reads."""
     import numkong
 
@@ -35,6 +59,11 @@ def by_numkong(table: Bytes) -> Multiplier:
     return lambda queries: np.asarray(numkong.dots_packed(queries, packed))
 
 
-def fastest_products() -> Callable[[Bytes], Multiplier]:
-    """Without AVX-512 VNNI, torch multiplies int8 matrices in a plain scalar loop."""
-    return by_torch if torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported() else by_numkong
+BY_TORCH, BY_ONEDNN, BY_NUMKONG = Products(_by_torch), Products(_by_onednn, LARGEST_7_BIT_CODE), Products(_by_numkong)
+
+
+def fastest_products() -> Products:
+    """torch's own product is a scalar loop without VNNI, and oneDNN copies the table at each call without AVX-512."""
+    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"):
+        return BY_NUMKONG
+    return BY_TORCH if torch.cpu._is_vnni_supported() else BY_ONEDNN

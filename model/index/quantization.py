@@ -9,6 +9,7 @@ from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.system.compiled import REORDER, kernel
 
 Bytes = NDArray[np.int8]
+LARGEST_CODE = 127
 
 
 class Codes(NamedTuple):
@@ -21,13 +22,13 @@ class Codes(NamedTuple):
 
 
 @kernel(fastmath=REORDER)
-def _quantise(vectors: Floats, codes: Codes) -> None:
+def _quantise(vectors: Floats, codes: Codes, largest_code: int) -> None:
     code = codes.code
     for row in range(len(vectors)):
         largest = np.float32(1e-30)
         for column in range(vectors.shape[1]):
             largest = max(largest, abs(vectors[row, column]))
-        scale = largest / np.float32(127)
+        scale = largest / np.float32(largest_code)
         inverse = np.float32(1) / scale
         error = norm = np.float32(0)
         for column in range(vectors.shape[1]):
@@ -39,9 +40,9 @@ def _quantise(vectors: Floats, codes: Codes) -> None:
         codes.scale[row], codes.error[row], codes.norm[row] = scale, np.sqrt(error), np.sqrt(norm)
 
 
-def quantise(vectors: Floats) -> Codes:
+def quantise(vectors: Floats, largest_code: int = LARGEST_CODE) -> Codes:
     codes = Codes(np.empty(vectors.shape, np.int8), *np.empty((3, len(vectors)), np.float32))
-    _quantise(vectors, codes)
+    _quantise(vectors, codes, largest_code)
     return codes
 
 

@@ -1,5 +1,7 @@
 """Every index against brute force."""
 
+import platform
+
 import numpy as np
 import pytest
 import torch
@@ -13,10 +15,8 @@ from mckgc.model.index.search import Search
 
 
 def open_index(kind, table):
-    exact = int8.Int8Index(table, quantise(table))
     if kind.startswith("int8"):
-        exact._multiplier = products.by_torch if kind.endswith("torch") else products.by_numkong
-        return exact
+        return int8.Int8Index(table, quantise(table), getattr(products, f"BY_{kind.split()[-1].upper()}"))
     device = torch.device("cuda" if kind.endswith("cuda") else "cpu")
     if kind.startswith("device"):
         return DeviceIndex(table, device)
@@ -24,10 +24,11 @@ def open_index(kind, table):
         pytest.importorskip("faiss")
     from mckgc.model.index.faiss_indexes import flat
 
-    return flat(table, exact, device)
+    return flat(table, int8.Int8Index(table, quantise(table)), device)
 
 
-EXACT = ["int8 by torch", "int8 by numkong", "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
+ONEDNN = pytest.param("int8 by onednn", marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86"))
+EXACT = ["int8 by torch", "int8 by numkong", ONEDNN, "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
 ALL = [*EXACT, "faiss", pytest.param("faiss cuda", marks=pytest.mark.gpu)]
 
 
