@@ -18,7 +18,7 @@ from mckgc.training.data.triple_sets import NO_FACTS, union, without
 from mckgc.training.embedding.checkpoints import Checkpoints
 from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.growth import grow
-from mckgc.training.embedding.hyperparameters import Hyperparameters, choose_hyperparameters
+from mckgc.training.embedding.hyperparameters import Hyperparameters, choose_hyperparameters, for_folds
 from mckgc.training.embedding.loop import Fitted, fit
 from mckgc.training.embedding.step import Learner, initial_weights
 from mckgc.training.encoding.encode import thumbnails
@@ -33,9 +33,6 @@ from mckgc.training.scoring.inductive import fit_inductive
 from mckgc.training.scoring.reranker import FEWEST_GROUPS
 from mckgc.training.settings import TrainSettings
 
-# A fold's model need only resemble the real one, and the last epochs and dimensions change little.
-FOLD_EPOCHS = 8
-FOLD_DIMENSION = 768
 # On a larger graph, the model without some entities would cost more than new entities are likely to be worth.
 MOST_INDUCTIVE_FACTS = 500_000
 # Facts of the relations that the user wants predicted are repeated, to make up this share of an epoch.
@@ -107,16 +104,15 @@ class Run:
         if len(split.final) > len(split.fit):
             refit = learn(replace(hyper, epochs=first.best_epoch), split.final, NO_FACTS, "Refitting")
         count = hyper.folds if self.settings.rerank and 2 * len(split.valid) >= FEWEST_GROUPS else 0
-        epochs, dimension = min(FOLD_EPOCHS, first.best_epoch), min(FOLD_DIMENSION, hyper.dimension)
-        cheaper = replace(hyper, epochs=epochs, dimension=dimension)
-        folds = [learn(cheaper, split.fold(n)[0], NO_FACTS, f"Fold {n + 1}") for n in range(count)]
+        cheaper = for_folds(hyper, first.best_epoch)
+        folds = [learn(cheaper, split.fold(n)[0], NO_FACTS, f"Small fold {n + 1}") for n in range(count)]
         inductive, facts = None, union(split.fit, split.valid)
         wanted = self.settings.rerank and self.settings.folds != 0
         if wanted and len(split.valid) >= FEWEST_GROUPS and len(facts) <= MOST_INDUCTIVE_FACTS:
             unseen = Unseen.drawn(facts, len(self.graph.entities), hyper.seed)
             blind = replace(self, modalities=unseen.hidden_from(self.modalities))
             if len(seen := facts[unseen.ends(facts) == 0]):
-                inductive = blind._learn(cheaper, seen, NO_FACTS, "New entities", split), unseen
+                inductive = blind._learn(cheaper, seen, NO_FACTS, "Small fold of entities", split), unseen
         return Learned(hyper, first, refit, folds, inductive)
 
     def _fit_stages(self, learned: Learned, split: Split, assembler: Assembler) -> Ranker:

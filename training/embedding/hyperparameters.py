@@ -1,6 +1,6 @@
 """The settings that the user left open, chosen from the statistics of the facts to be learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,8 +18,11 @@ BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relat
 DIMENSIONS = {(30, 2_500): 1536, (30, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
 # Under so many facts, more dimensions than these only cost time.
 DIMENSIONS_OF_FEW_FACTS = {5_000: 64, 10_000: 128}
-# Every fold makes the re-ranker better, and costs most of a training. Together they learn at most this many facts.
-FOLDED_FACTS = 200_000
+# Every fold gives the re-ranker more examples. Those of this many facts are as many as it has steps for.
+FOLDED_FACTS = 300_000
+# A fold's model need only resemble the real one, which it does at a fifth of the cost of a step.
+FOLD_EPOCHS, FOLD_NEGATIVES = 8, 256
+FOLD_NARROWING, NARROWEST_FOLD = 4, 64
 MIN_STEPS_AN_EPOCH = 24
 
 
@@ -54,3 +57,14 @@ def choose_hyperparameters(settings: TrainSettings, triples: Rows, entities: int
     }
     chosen = settings.model_dump(include=set(Hyperparameters.__dataclass_fields__), exclude_none=True)
     return Hyperparameters(**(automatic | chosen))  # type: ignore[arg-type]
+
+
+def for_folds(hyper: Hyperparameters, best_epoch: int) -> Hyperparameters:
+    """Of a model that only gives the second stage its examples, and is never served."""
+    return replace(
+        hyper,
+        epochs=min(FOLD_EPOCHS, best_epoch),
+        dimension=min(hyper.dimension, max(NARROWEST_FOLD, hyper.dimension // FOLD_NARROWING)),
+        negatives=min(FOLD_NEGATIVES, hyper.negatives),
+        spaces=hyper.spaces[:1],
+    )
