@@ -125,6 +125,10 @@ class Probe(NamedTuple):
     """The known answers and the removed ones, sorted."""
     top: Rows
     """The best other rows by embedding, of which there must be one."""
+    by_rules: int
+    """How many more the rules may add."""
+    every_feature: bool
+    """Whether the `OPTIONAL` features are wanted. Otherwise they stay zero."""
     vector: Floats
     reverse: Floats
     """Its inner product with a candidate scores the subject as that candidate's answer."""

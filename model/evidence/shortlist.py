@@ -13,6 +13,8 @@ from mckgc.model.system.compiled import kernel
 
 BY_EMBEDDING = 50
 BY_RULES = 40
+# A new entity lacks all of its answers, and its embedding is rough. So its shortlist takes more of both.
+FOR_NEW_ENTITIES = 100, 100
 SLOTS = 1 << 14
 
 
@@ -60,7 +62,7 @@ def choose_shortlist(graph: GraphEvidence, probe: Probe) -> Shortlist:
     for index in range(count):
         eligible = index >= len(top) and not contains(hidden, reached[index])
         total[index] = total[index] + 0.1 * strongest[index] if eligible else -np.inf
-    chosen = best(total[:count], BY_RULES)
+    chosen = best(total[:count], probe.by_rules)
     rows, place = np.empty(len(top) + len(chosen), np.int32), np.full(size + 1, -1, np.int32)
     for position in range(len(rows)):
         index = position if position < len(top) else chosen[position - len(top)]

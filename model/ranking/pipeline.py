@@ -18,7 +18,7 @@ from mckgc.model.errors import BundleError
 from mckgc.model.evidence.arrays import GraphEvidence
 from mckgc.model.evidence.features.gather import gather
 from mckgc.model.evidence.features.rarity import degree_rarity
-from mckgc.model.evidence.shortlist import BY_EMBEDDING
+from mckgc.model.evidence.shortlist import BY_EMBEDDING, BY_RULES, FOR_NEW_ENTITIES
 from mckgc.model.graph.adjacency import answers, build_adjacency, relations_between
 from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
 from mckgc.model.index.choice import IndexChoice, exact_index, open_index
@@ -99,6 +99,7 @@ class Ranker:
         # The classifiers of the graph's entities would be far off for a new one, which lacks most of its facts.
         inductive = model.inductive or model.stage._replace(embedding_classifier=None, reranked_classifier=None)
         self._stages = [(each, each.reranker and Scorer(each.reranker)) for each in (model.stage, inductive)]
+        self.every_feature = any(each.reranker and each.reranker.reads_optional_features() for each, _ in self._stages)
 
     def use_evidence(self, evidence: GraphEvidence) -> None:
         self.evidence, self.arrays = evidence, evidence.entities
@@ -106,6 +107,10 @@ class Ranker:
 
     def subject(self, row: int) -> Subject:
         return Subject(row, self.arrays, row, self.embeddings[row])
+
+    def shortlist_sizes(self, subject: Subject) -> tuple[int, int]:
+        """By embedding and by rules. A stage needs the sizes that it was fitted on."""
+        return FOR_NEW_ENTITIES if subject.row < 0 and self.model.inductive else (self.depth, BY_RULES)
 
     def vectors(self, questions: Sequence[Question]) -> Floats:
         rows = np.array([question.subject.own_row for question in questions])
@@ -125,7 +130,9 @@ class Ranker:
         known = [answers(subject.arrays.edges, subject.own_row, relation) for subject, relation, _ in questions]
         hidden = list(map(self._hidden, questions, known))
         searches = [
-            Search(self.depth, own) if is_deep else self._of_right_kind(question, Search(TOP, own))
+            Search(self.shortlist_sizes(question.subject)[0], own)
+            if is_deep
+            else self._of_right_kind(question, Search(TOP, own))
             for question, own, is_deep in zip(questions, hidden, deep, strict=True)
         ]
         for at, (question, hits) in enumerate(zip(questions, self._search(vectors, searches), strict=True)):
@@ -168,8 +175,9 @@ class Ranker:
     def _gather(self, found: _Found) -> tuple[Rows, Floats]:
         (subject, relation, _), vector, reverse, known, hidden, hits = found
         own = self._boxed_arrays if subject.row >= 0 else boxed(subject.arrays)
-        query = subject.own_row, subject.row, relation, known, hidden, hits.rows, vector, reverse
-        return gather(self._boxed_evidence, own, query)
+        _, by_rules = self.shortlist_sizes(subject)
+        asked = subject.own_row, subject.row, relation, known, hidden, hits.rows
+        return gather(self._boxed_evidence, own, (*asked, by_rules, self.every_feature, vector, reverse))
 
     def _rescore(self, found: Sequence[_Found]) -> dict[int, tuple[Rows, Floats, Floats]]:
         """The shortlist, features and scores of each question that is to be re-ranked, by its position."""

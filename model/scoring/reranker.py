@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from mckgc.model.evidence.features.gather import COLUMNS
+from mckgc.model.evidence.features.gather import COLUMNS, OPTIONAL
 from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.system.compiled import REORDER, kernel
 
@@ -30,6 +30,9 @@ class Reranker(NamedTuple):
     """(COLUMNS + 1,): a linear term beside the networks, and its offset."""
     relation_weight: Floats
     """(directed relations, COLUMNS + 1): what each relation adds to that term."""
+
+    def reads_optional_features(self) -> bool:
+        return bool(self.input_weight[OPTIONAL].any())
 
     def with_relations(self, relations: int) -> "Reranker":
         added = (0, 2 * relations - len(self.relation_bias)), (0, 0)

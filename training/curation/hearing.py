@@ -70,7 +70,7 @@ class Hearing(Ranker):
 
     def __init__(self, fold: TrainedModel, stored: Adjacency, device: torch.device) -> None:
         super().__init__(fold, device)
-        self.depth, self._stored = DEPTH, stored
+        self.depth, self.every_feature, self._stored = DEPTH, True, stored
 
     def use_edges(self, facts: Rows) -> None:
         """The evidence follows these facts from now on, while the embeddings and the rules stay."""

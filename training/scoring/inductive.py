@@ -34,7 +34,8 @@ def fit_inductive(
     similar = links[np.isin(links[:, 1] - len(whole.relations), list(SIMILAR.values()))]
     side = side._replace(links=np.concatenate([side.links, similar]))
     assembler = replace(whole, modalities=unseen.hidden_from(whole.modalities), side=side)
-    ranker = Ranker(assembler.model(weights, facts[unseen.ends(facts) == 0]), whole.device)
+    model = assembler.model(weights, facts[unseen.ends(facts) == 0])
+    ranker = Ranker(replace(model, inductive=model.stage), whole.device)
     rng, roles = np.random.default_rng(whole.seed), np.arange(2 * len(whole.relations))
     asked: list[Example] = []
     unanswered: list[Example] = []

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from mckgc.model.evidence.features.gather import COLUMNS
-from mckgc.model.evidence.shortlist import BY_RULES
 from mckgc.model.graph.adjacency import answers, build_adjacency
 from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
 from mckgc.model.index.search import NO_ROWS
@@ -72,7 +71,7 @@ class FittedReranker(NamedTuple):
 
 def collect_groups(ranker: Ranker, examples: Sequence[Example], inverses: Rows) -> Groups:
     """Nothing but the model shapes a shortlist; the held-out facts only label it."""
-    shape = len(examples), ranker.depth + BY_RULES
+    shape = len(examples), sum(ranker.shortlist_sizes(examples[0].question.subject))
     features = np.zeros((*shape, FEATURES), np.float16)
     right, missing_twin, fits = np.zeros((3, *shape), np.bool_)
     twins = build_adjacency(missing_twins(ranker.model.triples, inverses), len(ranker.embeddings))

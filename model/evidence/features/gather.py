@@ -20,18 +20,22 @@ _LOG_GAINS = {
 }
 COLUMNS = tuple(_LOG_GAINS)
 """A bundle stores these names with the re-ranker's weights, so their order is free to change."""
+OPTIONAL = np.array([name in rarity.FEATURES or similarity.is_optional(name) for name in COLUMNS])
+"""Features that `audit` and the re-rankers of earlier bundles read, but that no new re-ranker is fitted on.
+
+The cosines among them take a third of `gather` and add no accuracy. Rarity helps only where a graph was cut by degree.
+"""
 _WIDTH, _GAINS = len(COLUMNS), np.array(list(_LOG_GAINS.values()), np.float32)
 _LOGARITHMS = np.flatnonzero(_GAINS)
 
-Query = tuple[int, int, int, Rows, Rows, Rows, Floats, Floats]
+Query = tuple[int, int, int, Rows, Rows, Rows, int, bool, Floats, Floats]
 """The fields of a `Probe` after the first."""
 
 
 @kernel()
 def gather(graphs: Sequence[GraphEvidence], owners: Sequence[EntityArrays], query: Query) -> tuple[Rows, Floats]:
     """The shortlist's rows, and its (shortlist, COLUMNS) features. The first two arguments are `boxed`."""
-    own_row, row, relation, known, hidden, top, vector, reverse = query
-    graph, probe = graphs[0], Probe(owners[0], own_row, row, relation, known, hidden, top, vector, reverse)
+    graph, probe = graphs[0], Probe(owners[0], *query)
     shortlist = choose_shortlist(graph, probe)
     values = np.zeros(len(shortlist.rows) * _WIDTH, np.float32)
     out = values.view(_RECORD)
@@ -40,7 +44,8 @@ def gather(graphs: Sequence[GraphEvidence], owners: Sequence[EntityArrays], quer
     roles.fill(out, graph, probe, shortlist)
     names.fill(out, graph, probe, shortlist)
     similarity.fill(out, graph, probe, shortlist)
-    rarity.fill(out, graph, probe, shortlist)
+    if probe.every_feature:
+        rarity.fill(out, graph, probe, shortlist)
     attributes.fill(out, graph, probe, shortlist)
     features = values.reshape(-1, _WIDTH)
     for place in range(len(features)):

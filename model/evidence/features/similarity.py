@@ -31,6 +31,10 @@ SAMPLED_PEERS = 4
 RIDGE_GAIN = 20
 
 
+def is_optional(column: str) -> bool:
+    return column.endswith(".embedding") or column.startswith("best_cosine_to_neighbours")
+
+
 @kernel()
 def _evenly(rows: Rows, limit: int) -> Rows:
     chosen = np.empty(min(limit, len(rows)), np.int32)
@@ -61,9 +65,9 @@ def fill(out: Records, graph: GraphEvidence, probe: Probe, shortlist: Shortlist)
             out[place].ridge_from_peers = regressed(probe.row, targets[start:end]) if probe.row >= 0 else 0
             out[place].ridge_from_answers = regressed(rows[place], known)
 
-    near = _evenly(neighbours(probe.own.edges, probe.own.degree, at), SAMPLED_PEERS)
+    near = _evenly(neighbours(probe.own.edges, probe.own.degree, at), SAMPLED_PEERS * probe.every_feature)
     answers = _evenly(known, SAMPLED_ANSWERS)
-    for space in range(len(SPACES)):
+    for space in range(0 if probe.every_feature else 1, len(SPACES)):
         code, scale = graph.entities.spaces[space]
         subject_code, subject_scale = probe.own.spaces[space].code, probe.own.spaces[space].scale[at]
         for place in range(len(rows) if code.shape[1] else 0):

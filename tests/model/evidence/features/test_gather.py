@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from mckgc.model.evidence.features import paths, similarity
-from mckgc.model.evidence.features.gather import COLUMNS, FEATURES
+from mckgc.model.evidence.features.gather import COLUMNS, FEATURES, OPTIONAL
 from mckgc.model.evidence.features.rarity import degree_rarity
 from mckgc.model.evidence.rules import walk
 from mckgc.model.evidence.words import name_words, split_words
@@ -181,8 +181,9 @@ class Reference:
     ("entity", "name", "backward"),
     [("person3", "born_in", 0), ("person8", "knows", 0), ("city4", "lives_in", 1), ("country2", "citizen_of", 1)],
 )
-def test_every_feature_equals_its_definition(predictor, entity, name, backward):
+def test_every_feature_equals_its_definition(predictor, monkeypatch, entity, name, backward):
     ranker, vocabulary = predictor.ranker, predictor.vocabulary
+    monkeypatch.setattr(ranker, "every_feature", True)
     row, relation = vocabulary.entities.row(entity), 2 * vocabulary.relations.row(name) + backward
     [(rows, values)] = ranker.shortlists([Question(ranker.subject(row), relation, True)])
     plain = Reference(ranker, row, relation)
@@ -200,3 +201,20 @@ def test_every_feature_equals_its_definition(predictor, entity, name, backward):
                 for column, one in zip(columns, np.atleast_1d(value).astype(float), strict=True):
                     expected[column] = pytest.approx(np.log1p(gain * one) if gain else one, abs=tolerance)
         assert dict(zip(COLUMNS, values[place].tolist(), strict=True)) == expected
+
+
+def test_leaving_out_the_optional_features_changes_no_other_and_no_answer(predictor, monkeypatch):
+    ranker = predictor.ranker
+    questions = [Question(ranker.subject(row), row % 6, True) for row in range(0, len(ranker.embeddings), 7)]
+
+    def gathered():
+        features = np.concatenate([values for _, values in ranker.shortlists(questions)])
+        return features, [each.order.shortlist_scores.tolist() for each in ranker.rank(questions)]
+
+    assert ranker.model.stage.reranker
+    usual, scores = gathered()
+    monkeypatch.setattr(ranker, "every_feature", True)
+    every, scores_from_every = gathered()
+    assert every[:, OPTIONAL].any(0).all()
+    np.testing.assert_array_equal(usual, every * ~OPTIONAL)
+    assert scores == scores_from_every
