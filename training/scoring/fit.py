@@ -54,9 +54,8 @@ def fit_ranking(
         return stage, "is turned off"
     if len(examples) < FEWEST_GROUPS:
         return stage, f"is left out: {len(examples)} held-out queries are too few to fit it"
-    own, *more = (collect_groups(*source, inverses) for source in sources)
-    pooled = Groups(*map(np.concatenate, zip(own, *more, strict=True)))
-    del more
+    pooled = collect_groups(sources, inverses)
+    own = Groups._make(each[: len(examples)] for each in pooled)
     reranker, scores = fit_reranker(pooled, len(ranker.model.relations), seed, ranker.embedder.device, targets)
     points = gain(own, scores := scores[: len(examples)], targets)
     if points < LEAST_GAIN or not np.isfinite(scores).all():

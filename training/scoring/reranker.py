@@ -1,6 +1,6 @@
 """Fitting the re-ranker on held-out facts, against a model that never saw them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -69,22 +69,31 @@ class FittedReranker(NamedTuple):
     """(groups, length), each from the network that was not fitted on that group."""
 
 
-def collect_groups(ranker: Ranker, examples: Sequence[Example], inverses: Rows) -> Groups:
+def _labelled_shortlists(
+    ranker: Ranker, examples: Sequence[Example], inverses: Rows
+) -> Iterator[tuple[NDArray[np.generic], ...]]:
     """Nothing but the model shapes a shortlist; the held-out facts only label it."""
-    shape = len(examples), sum(ranker.shortlist_sizes(examples[0].question.subject))
-    features = np.zeros((*shape, FEATURES), np.float16)
-    right, missing_twin, fits = np.zeros((3, *shape), np.bool_)
     twins = build_adjacency(missing_twins(ranker.model.triples, inverses), len(ranker.embeddings))
     shortlists = chain.from_iterable(in_threads(lambda batch: ranker.shortlists(batch[0]), in_batches(examples, True)))
-    for at, ((question, own, _), (rows, values)) in enumerate(zip(examples, shortlists, strict=True)):
-        listed = at, slice(len(rows))
-        features[listed], fits[listed] = values, ranker.truth.fits(question, rows)
-        right[listed] = are_in(rows, own) & fits[listed]
-        if question.subject.row >= 0:
-            missing_twin[listed] = are_in(rows, answers(twins, question.subject.row, question.relation))
+    for (question, own, _), (rows, values) in zip(examples, shortlists, strict=True):
+        row, fits = question.subject.row, ranker.truth.fits(question, rows)
+        right = are_in(rows, own) & fits
+        missing_twin = are_in(rows, answers(twins, row, question.relation) if row >= 0 else NO_ROWS)
+        yield values, right, missing_twin & ~right, fits
+
+
+def collect_groups(sources: Sequence[tuple[Ranker, Sequence[Example]]], inverses: Rows) -> Groups:
+    """The examples of one model after another. They are written in place, as they take most of a training's memory."""
+    examples = [each for _, own in sources for each in own]
+    shape = len(examples), sum(sources[0][0].shortlist_sizes(examples[0].question.subject))
+    features = np.zeros((*shape, FEATURES), np.float16)
+    right, missing_twin, fits = np.zeros((3, *shape), np.bool_)
+    for at, parts in enumerate(chain.from_iterable(_labelled_shortlists(*source, inverses) for source in sources)):
+        for table, part in zip((features, right, missing_twin, fits), parts, strict=True):
+            table[at, : len(part)] = part
     relations = np.array([each.question.relation for each in examples], np.int32)
     missed = np.array([len(each.answers) for each in examples], np.int32) - right.sum(1, np.int32)
-    return Groups(relations, features, right, missing_twin & ~right, fits, missed)
+    return Groups(relations, features, right, missing_twin, fits, missed)
 
 
 class _Ensemble(nn.Module):
@@ -194,9 +203,7 @@ def fit_reranker(
     spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
     # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
     spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
-    features = torch.empty(raw.shape, dtype=torch.bfloat16, device=device)
-    for part, standardised in zip(raw.split(256), features.split(256), strict=True):
-        standardised.copy_((part - mean) / spread)
+    features, scale, shift = (each.to(device) for each in (raw, 1 / spread, -mean / spread))
     padding = torch.where(real, 0, PADDING).to(device)
     offsets = padding - TWIN_DISCOUNT * torch.from_numpy(groups.missing_twin).to(device)
     right, missed = (torch.from_numpy(each).to(device, torch.float32) for each in (groups.right, groups.missed))
@@ -228,12 +235,15 @@ def fit_reranker(
         [torch.cat([order[size * fold : size * (fold + 1)], order[NETWORKS * size :]]) for fold in range(NETWORKS)]
     )
 
+    def standardised(table: Tensor, chosen: Tensor) -> Tensor:
+        values = table.index_select(0, chosen.flatten()).float()
+        return torch.addcmul(shift, values, scale, out=values).to(dtype).unflatten(0, chosen.shape)
+
     @torch.no_grad()
     def held_out_scores() -> Tensor:
         found = torch.empty(real.shape, device=device)
         for batch in unseen.to(device).split(BATCH // 4, 1):
-            shortlists = features.index_select(0, batch.flatten()).unflatten(0, batch.shape).to(dtype)
-            for rows, scores in zip(batch, model(shortlists, relation[batch]), strict=True):
+            for rows, scores in zip(batch, model(standardised(features, batch), relation[batch]), strict=True):
                 found[rows] = scores
         return found + padding
 
@@ -243,8 +253,7 @@ def fit_reranker(
             weights = (held_out_scores().log_softmax(1) / 2).exp().add_(right).clamp_min_(1e-20)
         places, chances = priority_sample(weights[batch], min(SAMPLED, length), generator)
         places = places + length * batch[..., None]
-        sample = features.flatten(0, 1).index_select(0, places.flatten()).unflatten(0, places.shape).to(dtype)
-        scores = model(sample, relation[batch]) + offsets.take(places)
+        scores = model(standardised(features.flatten(0, 1), places), relation[batch]) + offsets.take(places)
         loss = (_loss(scores, right.take(places), missed[batch], chances) * importance[batch]).sum()
         optimizer.zero_grad()
         loss.backward()
