@@ -14,11 +14,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.parts.planting import read_as_found, swap_tails
+from benchmarks.parts.planting import swap_tails
+from benchmarks.parts.runs import as_found
 from mckgc.model import Predictor
 from mckgc.model.graph.rows import both_directions
 from mckgc.training import audit, train
 from mckgc.training.data.triple_sets import SLOTS
+from mckgc.training.reading import read_graph
 
 SHARE = 0.05
 QUERIES_AT_ONCE = 4_096
@@ -64,7 +66,9 @@ def main() -> None:
     print("| Audit, s | Training, s |\n" + "|---" * 11 + "|")
     for folder in options.graphs:
         for tails in options.tails:
-            graph, wrong = swap_tails(read_as_found(folder, options.work), SHARE, tails == "frequency", options.seed)
+            graph, wrong = swap_tails(
+                read_graph(as_found(folder, options.work)), SHARE, tails == "frequency", options.seed
+            )
             bundle, started = options.work / f"{folder.name}-{tails}-{options.seed}", time.perf_counter()
             settings = {name: getattr(options, name) for name in (*TRIAL_SETTINGS, "device")}
             train(graph, bundle, progress=False, **settings)

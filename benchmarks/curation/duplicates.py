@@ -15,10 +15,12 @@ import numpy as np
 import polars as pl
 from rapidfuzz import fuzz, process, utils
 
-from benchmarks.parts.planting import read_as_found, split_entities
+from benchmarks.parts.planting import split_entities
+from benchmarks.parts.runs import as_found
 from mckgc.model import Predictor
 from mckgc.training import duplicates, train
 from mckgc.training.data.graph import Graph
+from mckgc.training.reading import read_graph
 
 SHARE, LEAST_FACTS = 0.03, 6
 LABELS_AT_ONCE = 1_000
@@ -53,7 +55,7 @@ def main() -> None:
     parser.add_argument("--untouched", type=int, default=0, help="also print this many pairs of each graph as it is")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    graphs = {folder.name: read_as_found(folder, options.work) for folder in options.graphs}
+    graphs = {folder.name: read_graph(as_found(folder, options.work)) for folder in options.graphs}
     print("| Graph | Seed | Planted | Right | Mean probability | Labels alone | Found in twice as many | Seconds |")
     print("|---" * 8 + "|")
     for name, graph in graphs.items():

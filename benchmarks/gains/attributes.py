@@ -6,26 +6,15 @@ A folder of tables that has no graph.toml is copied, and gets the draft of `mckg
 """
 
 import argparse
-import shutil
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.accuracy import HEADER, cells
-from benchmarks.parts.runs import trained
+from benchmarks.parts.runs import as_found, trained
 from mckgc.model.encoders.modality import MODALITIES
-from mckgc.training import init
 
 WITHOUT = ["--modalities", ",".join(name for name in MODALITIES if name != "attributes")]
-
-
-def described(folder: Path, work: Path) -> Path:
-    if any(path.name.startswith(("train.", "triples.", "graph.toml")) for path in folder.iterdir()):
-        return folder
-    if not (copy := work / folder.name).exists():
-        shutil.copytree(folder, copy, copy_function=shutil.copyfile).chmod(0o755)
-        init(copy)
-    return copy
 
 
 def main() -> None:
@@ -38,7 +27,7 @@ def main() -> None:
     print(f"| Graph | Attributes | MCKGC alone: {HEADER} | Default: {HEADER} | Longest run |")
     print("|---" * 11 + "|")
     for given in options.graphs:
-        graph = described(given, options.work)
+        graph = as_found(given, options.work)
         for name, flags in (("without", WITHOUT), ("with", [])):
             bundles = {seed: options.work / f"{graph.name}-{name}-{seed}" for seed in options.seeds}
             runs, costs = zip(

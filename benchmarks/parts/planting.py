@@ -1,31 +1,14 @@
 """Graphs with known faults: wrong facts, and entities that are there twice."""
 
-import shutil
 import string
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from mckgc.model.errors import DataError
 from mckgc.model.graph.rows import Rows, degrees
-from mckgc.training import init
 from mckgc.training.data.graph import Graph
 from mckgc.training.data.triple_sets import union
-from mckgc.training.reading import read_graph
-
-
-def read_as_found(folder: Path, work: Path) -> Graph:
-    """A folder of tables is read through the draft that `mckgc init` makes of a copy."""
-    try:
-        return read_graph(folder)
-    except DataError:
-        shutil.rmtree(copy := work / f"{folder.name}-drafted", ignore_errors=True)
-        shutil.copytree(folder, copy, copy_function=shutil.copyfile)
-        copy.chmod(0o755)
-        init(copy)
-        return read_graph(copy)
 
 
 def swap_tails(graph: Graph, share: float, by_frequency: bool, seed: int) -> tuple[Graph, dict[tuple, tuple]]:

@@ -9,8 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mckgc.cli.freshness import Freshness
+from mckgc.model.errors import DataError
 from mckgc.model.graph.rows import Rows
+from mckgc.training import init
 from mckgc.training.data.graph import Graph
+from mckgc.training.reading import read_graph
 from mckgc.training.summary import Summary
 
 
@@ -46,6 +49,18 @@ def trained(graph: Path, bundle: Path, *flags: object) -> tuple[Summary, Cost]:
 
 def write_facts(path: Path, graph: Graph, triples: Rows) -> None:
     path.write_text("".join("\t".join(graph.ids_of(triple)) + "\n" for triple in triples), "utf-8")
+
+
+def as_found(folder: Path, work: Path) -> Path:
+    """A folder of tables is copied, and gets the draft of `mckgc init` unedited."""
+    try:
+        read_graph(folder)
+    except DataError:
+        shutil.rmtree(copy := work / "drafted" / folder.name, ignore_errors=True)
+        shutil.copytree(folder, copy, copy_function=shutil.copyfile).chmod(0o755)
+        init(copy)
+        return copy
+    return folder
 
 
 def variant(folder: Path, out: Path, graph: Graph, **splits: Rows) -> Path:
