@@ -237,7 +237,7 @@ def fit_reranker(
 
     def standardised(table: Tensor, chosen: Tensor) -> Tensor:
         values = table.index_select(0, chosen.flatten()).float()
-        return torch.addcmul(shift, values, scale, out=values).to(dtype).unflatten(0, chosen.shape)
+        return torch.addcmul(shift, values, scale, out=values).to(dtype).view(*chosen.shape, *table.shape[1:])
 
     @torch.no_grad()
     def held_out_scores() -> Tensor:
