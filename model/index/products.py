@@ -64,6 +64,6 @@ BY_TORCH, BY_ONEDNN, BY_NUMKONG = Products(_by_torch), Products(_by_onednn, LARG
 
 def fastest_products() -> Products:
     """torch's own product is a scalar loop without VNNI, and oneDNN copies the table at each call without AVX-512."""
-    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"):
+    if not (torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_supported()):
         return BY_NUMKONG
     return BY_TORCH if torch.cpu._is_vnni_supported() else BY_ONEDNN
