@@ -41,7 +41,7 @@ EVALUATED_FACTS = 1_000
 NEGATIVES = 16
 
 
-class Epoch(NamedTuple):
+class TimedEpoch(NamedTuple):
     seconds: float
     mrr: float
 
@@ -66,7 +66,7 @@ def complex_like(predictor: Predictor, triples: TriplesFactory, **options: objec
     return ComplEx(triples_factory=triples, embedding_dim=dimension, loss="crossentropy", random_seed=0, **options)
 
 
-def our_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[Epoch]:
+def our_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[TimedEpoch]:
     modalities, entities = predictor.ranker.model.modalities, len(graph.entities)
     hyper = choose_hyperparameters(TrainSettings(), graph.train, entities)
     start = initial_weights(hyper, entities, len(graph.relations), modalities)
@@ -74,11 +74,11 @@ def our_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[Epoc
     validate, queries = validator(learner, graph.train, valid), both_directions(graph.train)
     for epoch in count(1):
         taken = seconds(partial(learner.run_epoch, queries, epoch))
-        yield Epoch(taken, validate(copy_of(learner.weights(), learner.processes.device, torch.float32)))
+        yield TimedEpoch(taken, validate(copy_of(learner.weights(), learner.processes.device, torch.float32)))
 
 
-def their_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[Epoch]:
-    """It starts from small weights, as ours does: from PyKEEN's default it learns far more slowly."""
+def their_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[TimedEpoch]:
+    """It starts from small weights, as ours does, in place of PyKEEN's standard normal ones."""
     triples, small = factory(graph, graph.train, inverses=True), partial(torch.nn.init.normal_, std=0.01)
     model = complex_like(predictor, triples, entity_initializer=small, relation_initializer=small)
     loop = SLCWATrainingLoop(
@@ -91,10 +91,10 @@ def their_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[Ep
     options = {"batch_size": 1024, "use_tqdm": False, "pin_memory": False}
     for epoch in count(1):
         taken = seconds(partial(loop.train, triples, epoch, continue_training=epoch > 1, **options))
-        yield Epoch(taken, their_evaluation(model, valid, [graph.train], 512).get_metric("mrr"))
+        yield TimedEpoch(taken, their_evaluation(model, valid, [graph.train], 512).get_metric("mrr"))
 
 
-def within(epochs: Iterator[Epoch], budget: float, goal: float = np.inf) -> list[Epoch]:
+def within(epochs: Iterator[TimedEpoch], budget: float, goal: float = np.inf) -> list[TimedEpoch]:
     """Two epochs, so that one is warm, and more until the time is spent or the MRR is reached."""
     done = [next(epochs), next(epochs)]
     while sum(each.seconds for each in done) < budget and max(each.mrr for each in done) < goal:
@@ -110,7 +110,7 @@ def training(graph: Graph, predictor: Predictor, budget: float) -> None:
     rates = (2 * len(graph.train) / min(each.seconds for each in own) for own in both)
     print_row("Training, with sampled negatives", *rates)
 
-    def until_goal(epochs: list[Epoch]) -> float:
+    def until_goal(epochs: list[TimedEpoch]) -> float:
         totals = zip(accumulate(each.seconds for each in epochs), epochs, strict=True)
         return next((total for total, each in totals if each.mrr >= goal), np.inf)
 

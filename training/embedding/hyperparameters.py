@@ -18,7 +18,7 @@ BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relat
 DIMENSIONS = {(30, 2_500): 1536, (30, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
 # Under so many facts, more dimensions than these only cost time.
 DIMENSIONS_OF_FEW_FACTS = {5_000: 64, 10_000: 128}
-# Every fold gives the re-ranker more examples. Those of this many facts are as many as it has steps for.
+# Every fold gives the re-ranker more examples. Together they learn at most this many facts.
 FOLDED_FACTS = 300_000
 # A fold's model need only resemble the real one, which it does at a fifth of the cost of a step.
 FOLD_EPOCHS, FOLD_NEGATIVES = 8, 256

@@ -35,6 +35,7 @@ def fit_inductive(
     side = side._replace(links=np.concatenate([side.links, similar]))
     assembler = replace(whole, modalities=unseen.hidden_from(whole.modalities), side=side)
     model = assembler.model(weights, facts[unseen.ends(facts) == 0])
+    # Only a model that has a stage for new entities gives them their longer shortlist, so an unfitted one stands in.
     ranker = Ranker(replace(model, inductive=model.stage), whole.device)
     rng, roles = np.random.default_rng(whole.seed), np.arange(2 * len(whole.relations))
     asked: list[Example] = []
