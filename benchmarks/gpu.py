@@ -16,9 +16,9 @@ from mckgc.model.graph.rows import both_directions
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.search import Search
 from mckgc.model.system.hardware import choose_device
-from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.hyperparameters import choose_hyperparameters
 from mckgc.training.embedding.step import Learner, initial_weights
+from mckgc.training.processes import Processes
 from mckgc.training.settings import TrainSettings
 
 ENTITIES, RELATIONS, FACTS, TEXT_WIDTH = 12_842, 279, 79_222, 384

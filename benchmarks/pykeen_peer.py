@@ -28,11 +28,12 @@ from benchmarks.parts.traffic import sensible_queries
 from mckgc.model import Predictor
 from mckgc.model.graph.rows import Rows, both_directions
 from mckgc.training.data.graph import Graph
-from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.hyperparameters import choose_hyperparameters
-from mckgc.training.embedding.loop import copy_of, validator
+from mckgc.training.embedding.loop import copy_of
 from mckgc.training.embedding.step import Learner, initial_weights
+from mckgc.training.embedding.validation import validator
 from mckgc.training.evaluation import measure
+from mckgc.training.processes import Processes
 from mckgc.training.reading import read_graph
 from mckgc.training.settings import TrainSettings
 
@@ -74,7 +75,7 @@ def our_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[Time
     validate, queries = validator(learner, graph.train, valid), both_directions(graph.train)
     for epoch in count(1):
         taken = seconds(partial(learner.run_epoch, queries, epoch))
-        yield TimedEpoch(taken, validate(copy_of(learner.weights(), learner.processes.device, torch.float32)))
+        yield TimedEpoch(taken, validate(copy_of(learner.weights(), learner.processes.device)))
 
 
 def their_epochs(graph: Graph, predictor: Predictor, valid: Rows) -> Iterator[TimedEpoch]:

@@ -1,57 +1,108 @@
-"""Time and memory of serving, for bundles of any size.
+"""Time and memory of training and serving, for graphs of any size.
 
-    python -m benchmarks.scale BUNDLE...
+    python -m benchmarks.scale train GRAPH BUNDLE [--processes 2] [flags of mckgc train]
+    python -m benchmarks.scale serve BUNDLE... [--index approximate]
 
-Each is started twice with an empty cache folder: the first start precomputes, and builds the index if it is
-approximate. Memory is the server's peak resident set, mapped files included, after a load of real queries.
+Memory is each process's peak private memory, and in brackets its peak with the mapped files. A bundle is served twice
+with an empty cache folder: the first start precomputes, and builds the index if it is approximate. Recall is against
+the exact index, on queries that the approximate one was not tuned on.
 """
 
 import argparse
 import os
-import re
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.http_service import Target
+from benchmarks.parts.memory import peaks_of_children
+from benchmarks.parts.runs import summary_of
 from benchmarks.parts.traffic import API_KEY, pinned, post, sensible_queries
-from mckgc.model.bundle.files import read_bundle
-from tests.servers import Server, running_server
+from mckgc.model import Predictor
+from tests.servers import running_server
+
+RECALL_QUERIES = 1_000
 
 
-def peak_gigabytes(server: Server) -> float:
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1]) / 1e6
+def time_training(graph: Path, bundle: Path, processes: int, flags: list[str]) -> None:
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        f"--nproc-per-node={processes}",
+    ]
+    command = [sys.executable, *launcher * (processes > 1), "-m", "mckgc.cli", "train", graph, "--out", bundle, *flags]
+    started = time.perf_counter()
+    with peaks_of_children() as peaks:
+        subprocess.run([*command, "--quiet"], stdout=subprocess.DEVNULL, check=True)
+    seconds, summary = time.perf_counter() - started, summary_of(bundle)
+    print("| Entities | Processes | Seconds, and an epoch's | Memory of each | MRR, and the embedding's |")
+    print("|---" * 5 + "|")
+    print(
+        f"| {summary.checks['entities']:,} | {processes} | {seconds:.0f}, {summary.epochs[-1].seconds:.0f} "
+        f"| {', '.join(map(str, sorted(peaks.values(), reverse=True)[:processes]))} "
+        f"| {100 * summary.evaluation.mrr:.2f}, {100 * summary.embedding_evaluation.mrr:.2f} |"
+    )
+
+
+def recall_and_spread(bundle: Path, index: str, queries: list[dict[str, str]]) -> tuple[float, float]:
+    """Of the embedding's top ten: the share that the index finds, and the distinct entities among them all."""
+    asked = [query | {"rerank": False} for query in queries]
+    found, true = (
+        [{each.id for each in result.predictions} for result in predictor.predict_batch(asked).results]
+        for predictor in (Predictor.load(bundle, index=kind) for kind in (index, "exact"))
+    )
+    total = sum(map(len, true))
+    return sum(map(len, map(set.intersection, found, true))) / total, len(set.union(*true)) / total
+
+
+def time_serving(bundle: Path, index: str, seconds: int) -> None:
+    started = time.perf_counter()
+    with peaks_of_children() as first, running_server(bundle, ready=False, index=index) as server:
+        server.wait_until_ready(3600)
+        first_start = time.perf_counter() - started
+    predictor = Predictor.load(bundle, index=index)
+    entities, relations = predictor.vocabulary.entities.ids, predictor.vocabulary.relations.ids
+    queries = [{"head": entities[h], "relation": relations[r]} for h, r in sensible_queries(predictor.triples, 30_000)]
+    requests = [post("/predict/tail", **query) for query in queries]
+    started = time.perf_counter()
+    with (
+        peaks_of_children() as peaks,
+        running_server(bundle, prefix=pinned(0), api_keys=API_KEY, index=index) as server,
+    ):
+        restart = time.perf_counter() - started
+        [timing] = Target(server.port, server.process.pid, seconds).misses(requests, [32])
+    chosen = np.random.default_rng(0).permutation(len(queries))[:RECALL_QUERIES]
+    recall, spread = recall_and_spread(bundle, index, [queries[at] for at in chosen])
+    print(
+        f"| {len(entities):,} | {predictor.index_kind} | {recall:.3f}, {spread:.0%} "
+        f"| {first_start:.0f} s, {max(first.values())} | {restart:.0f} s | {timing.per_second:,.0f} "
+        f"| {max(peaks.values())} |",
+        flush=True,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("bundles", type=Path, nargs="+")
+    parser.add_argument("work", choices=["train", "serve"])
+    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--seconds", type=int, default=5)
     parser.add_argument("--index", default="auto", help="as for `mckgc serve`")
-    options = parser.parse_args()
-    print("| Entities | Floats | Index, recall | First start | Restart | Misses a second, one core | Memory |")
+    options, flags = parser.parse_known_args()
+    if options.work == "train":
+        return time_training(*options.paths, options.processes, flags)
+    print("| Entities | Index | Recall, distinct answers | First start | Restart | Misses a second | Memory |")
     print("|---" * 7 + "|")
-    for bundle in options.bundles:
-        model = read_bundle(bundle).model
-        entities, relations = model.entities["id"], model.relations["id"]
-        requests = [
-            post("/predict/tail", h=entities[h], r=relations[r]) for h, r in sensible_queries(model.triples, 30_000)
-        ]
-        with tempfile.TemporaryDirectory() as os.environ["MCKGC_CACHE_DIR"]:
-            started = time.perf_counter()
-            with running_server(bundle, index=options.index) as server:
-                first = f"{time.perf_counter() - started:.0f} s, {peak_gigabytes(server):.1f} GB"
-            started = time.perf_counter()
-            with running_server(bundle, prefix=pinned(0), api_keys=API_KEY, index=options.index) as server:
-                restart = time.perf_counter() - started
-                [timing] = Target(server.port, server.process.pid, options.seconds).misses(requests, [32])
-                info = server.http.get("/info").json()
-                print(
-                    f"| {info['entities']:,} | {info['dimension']} "
-                    f"| {info['index']['kind']}, {info['index']['recall']:.3f} "
-                    f"| {first} | {restart:.0f} s | {timing.per_second:,.0f} | {peak_gigabytes(server):.1f} GB |",
-                    flush=True,
-                )
+    for bundle in options.paths:
+        with tempfile.TemporaryDirectory(dir=bundle.parent) as os.environ["MCKGC_CACHE_DIR"]:
+            time_serving(bundle, options.index, options.seconds)
+    return None
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from mckgc.cli.parts.bulk import add_bulk_arguments, load_predictor, report_written
+from mckgc.cli.parts.bulk import add_bulk_arguments, report_written, shared_work
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,14 +19,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from mckgc.training.bulk.discover import discover
 
-    facts = discover(
-        load_predictor(arguments),
-        arguments.out,
-        top=arguments.top,
-        k=arguments.k,
-        min_probability=arguments.min_probability,
-        relations=arguments.relations,
-        explain=arguments.explain,
-        progress=arguments.progress,
-    )
-    report_written(arguments, f"{facts:,} facts")
+    with shared_work(arguments) as (predictor, processes):
+        facts = discover(
+            predictor,
+            arguments.out,
+            top=arguments.top,
+            k=arguments.k,
+            min_probability=arguments.min_probability,
+            relations=arguments.relations,
+            explain=arguments.explain,
+            progress=arguments.progress,
+            processes=processes,
+        )
+    if processes.is_first:
+        report_written(arguments, f"{facts:,} facts")

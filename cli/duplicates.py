@@ -1,6 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
-from mckgc.cli.parts.bulk import add_bulk_arguments, add_seed, load_predictor, report_written
+from mckgc.cli.parts.bulk import add_bulk_arguments, add_seed, report_written, shared_work
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -13,12 +13,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from mckgc.training.curation.duplicates import duplicates
 
-    pairs = duplicates(
-        load_predictor(arguments),
-        arguments.out,
-        top=arguments.top,
-        min_probability=arguments.min_probability,
-        seed=arguments.seed,
-        progress=arguments.progress,
-    )
-    report_written(arguments, f"{pairs:,} pairs")
+    with shared_work(arguments) as (predictor, processes):
+        pairs = duplicates(
+            predictor,
+            arguments.out,
+            top=arguments.top,
+            min_probability=arguments.min_probability,
+            seed=arguments.seed,
+            progress=arguments.progress,
+            processes=processes,
+        )
+    if processes.is_first:
+        report_written(arguments, f"{pairs:,} pairs")

@@ -60,3 +60,10 @@ class EncoderUnavailableError(MckgcError):
 
     code = "encoder_unavailable"
     status = 503
+
+
+class ProcessLostError(MckgcError):
+    """One of the processes that share a command's work is gone."""
+
+    code = "process_lost"
+    status = 503

@@ -52,7 +52,7 @@ class Lookups:
                     self._name(r) | {"score": min(s, 1.0)} for r, s in zip(found.tolist(), scores.tolist(), strict=True)
                 ]
             }
-            for found, scores in self._ranker.exact.search(vectors, searches)
+            for found, scores in self._ranker.index.search(vectors, searches)
         ]
 
     def linked(self, request: NeighborsRequest) -> Json:

@@ -26,7 +26,7 @@ class Predictor:
     def __init__(self, bundle: Bundle, device: str = "auto", index: IndexChoice = "auto") -> None:
         model, self.version, self._summary = bundle
         self.ranker = Ranker(model, choose_device(device), index, self.version)
-        self.vocabulary = Vocabulary(model.entities, model.relations)
+        self.vocabulary = Vocabulary(model.entities, model.relations, self.version)
         self.triples = model.triples
         self.embeddings: Floats = self.ranker.embeddings
         self.index_kind = self.ranker.index.kind
@@ -45,6 +45,7 @@ class Predictor:
         self.predict_tail(entity, relation, explain=True, exclude_known=False)
         self.predict_relation(entity, entity)
         self.entities(entity)
+        self.relations(relation)
 
     def answer(self, batch: Sequence[Request]) -> list[Answer]:
         """For each request its answer as plain JSON values, or its error. They are ranked in one batch."""

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 import torch
 
@@ -12,11 +11,12 @@ from mckgc.model.evidence.arrays import Mined, properties_of
 from mckgc.model.evidence.rules import Rules
 from mckgc.model.evidence.type_fit import count_type_lifts
 from mckgc.model.graph.adjacency import build_adjacency
-from mckgc.model.graph.rows import Rows
+from mckgc.model.graph.rows import Rows, degrees
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.ranking.relations import embedding_mix
 from mckgc.model.scoring.calibration import RelationCalibrations, uncalibrated
 from mckgc.model.scoring.stage import Stage
+from mckgc.model.system.scratch import joined
 from mckgc.training.data.triple_sets import NO_FACTS
 from mckgc.training.embedding.step import Weights
 from mckgc.training.mining.comparisons import mine_comparisons
@@ -44,10 +44,10 @@ class Assembler:
         """A model without a second stage. Its rules are mined unless they are given."""
         entities, relations = len(self.entities), len(self.relations)
         if rules is None:
-            linked = build_adjacency(np.concatenate([facts, self.side.links]), entities)
-            rules = mine_rules(linked, facts, relations, self.seed)
+            rules = mine_rules(build_adjacency(joined([facts, self.side.links]), entities), facts, relations, self.seed)
         edges = build_adjacency(facts, entities)
-        embeddings = Embedder(weights.network, weights.structure.to(self.device), self.modalities, facts).candidates()
+        structure = weights.structure.to(self.device)
+        embeddings = Embedder(weights.network, structure, self.modalities, degrees(facts, entities)).candidates()
         profile, ridge = profile_relations(edges, facts, relations), kernel_ridge(edges, ridge_limit)
         properties = properties_of(self.entities, self.modalities)
         comparisons = mine_comparisons(edges, facts, relations, properties, self.seed)

@@ -1,5 +1,6 @@
 """Filtered ranking metrics, from the order in which the service would answer."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,9 @@ from mckgc.model.bundle.files import read_bundle
 from mckgc.model.errors import DataError
 from mckgc.model.graph.adjacency import Adjacency, answers, build_adjacency
 from mckgc.model.graph.rows import Rows, are_in, both_directions
-from mckgc.model.index.search import NO_ROWS
+from mckgc.model.graph.sorting import sorted_by
+from mckgc.model.index.choice import IndexChoice
+from mckgc.model.index.search import NO_ROWS, Mask
 from mckgc.model.ranking.candidate_order import CandidateOrder
 from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.ranking.questions import Question
@@ -21,10 +24,10 @@ from mckgc.model.system.hardware import choose_device
 from mckgc.training.data.graph import Graph, GraphSource, translate
 from mckgc.training.data.triple_sets import among, union
 from mckgc.training.examples import Example, answered, in_batches
+from mckgc.training.processes import ALONE, Processes
 from mckgc.training.reading import read_graph
 from mckgc.training.reliability import measure_calibration
 from mckgc.training.summary import Evaluation, Metrics, RelationMetrics
-from mckgc.training.threads import in_threads
 
 Ranks = NDArray[np.float64]
 
@@ -46,37 +49,42 @@ def _rank_batch(
     vectors = np.stack([each.vector for each in ranked]) if ranked else ranker.vectors(questions)
     queries: list[tuple[int, int, int]] = []
     ahead_of_each: list[float] = []
-    behind: list[tuple[int, int, int, Rows]] = []
+    behind: list[tuple[int, int, int, Rows, Mask | None]] = []
     for position, (question, targets, _) in enumerate(examples):
         subject, relation, _ = question
-        hidden, sunk = answers(true_facts, subject.row, relation), ranker.truth.unfit(question)
-        order = ranked[position].order if ranked else None
+        hidden, kinds = answers(true_facts, subject.row, relation), ranker.truth.answer_kinds(relation)
+        order, itself = ranked[position].order if ranked else None, ranker.truth.itself(question)
         ahead = int((~are_in(order.shortlist, hidden)).sum()) if order else 0
-        passed = np.concatenate([hidden, sunk, order.shortlist if order else NO_ROWS])
+        passed = np.concatenate([hidden, itself, order.shortlist if order else NO_ROWS])
         for target, fits in zip(targets.tolist(), ranker.truth.fits(question, targets).tolist(), strict=True):
             rivals = _rivals(order, hidden, target) if order else None
             if not fits:
-                others = np.setdiff1d(np.arange(len(ranker.embeddings), dtype=np.int32), sunk)
-                behind.append((len(queries), position, target, np.append(hidden, others)))
-                rivals = int((~are_in(others, hidden)).sum())
+                sunk = np.zeros(len(ranker.embeddings), np.bool_) if kinds is None else ~kinds
+                sunk[itself] = True
+                behind.append((len(queries), position, target, hidden, sunk))
+                rivals = len(sunk) - np.count_nonzero(sunk) - np.count_nonzero(~sunk[hidden])
             elif rivals is None:
-                behind.append((len(queries), position, target, passed))
+                behind.append((len(queries), position, target, passed, kinds))
             queries.append((subject.row, relation, target))
             ahead_of_each.append(ahead if rivals is None else rivals)
     ranks = 1.0 + np.array(ahead_of_each)
     if behind:
-        numbers, positions, missed, skipped = zip(*behind, strict=True)
-        ranks[list(numbers)] += ranker.exact.places(vectors[list(positions)], np.array(missed, np.int32), skipped)
+        numbers, positions, missed, skipped, allowed = zip(*behind, strict=True)
+        ranks[list(numbers)] += ranker.index.places(
+            vectors[list(positions)], np.array(missed, np.int32), skipped, allowed
+        )
     return np.array(queries, np.int32), ranks
 
 
-def rank_facts(ranker: Ranker, triples: Rows, true_facts: Adjacency, rerank: bool) -> tuple[Rows, Ranks]:
+def rank_facts(
+    ranker: Ranker, triples: Rows, true_facts: Adjacency, rerank: bool, processes: Processes = ALONE
+) -> tuple[Rows, Ranks]:
     """Each (entity, directed relation, answer) of `triples`, and the answer's rank among the untrue ones.
 
     `true_facts` includes `triples` and all that the model knows.
     """
     batches = in_batches(answered(ranker, triples), rerank and ranker.model.stage.reranker is not None)
-    queries, ranks = zip(*in_threads(partial(_rank_batch, ranker, true_facts), batches), strict=True)
+    queries, ranks = zip(*processes.map(partial(_rank_batch, ranker, true_facts), batches), strict=True)
     return np.concatenate(queries), np.concatenate(ranks)
 
 
@@ -102,13 +110,12 @@ def _frequency_ranks(learned_answers: Rows, queries: Rows, true_facts: Adjacency
 def frequency_ranks(learned: Rows, queries: Rows, true_facts: Adjacency) -> Ranks:
     """The ranks that ordering by each relation's most frequent answers gives."""
     facts = both_directions(learned)
-    order = np.argsort(facts[:, 1])
-    relations, learned_answers = facts[order, 1], facts[order, 2]
+    order = sorted_by(facts, (1,))
     ranks, counts = np.empty(len(queries)), np.zeros(len(true_facts.first_group) - 1, np.int32)
     for relation in np.unique(queries[:, 1]):
         own = np.flatnonzero(queries[:, 1] == relation)
-        start, end = relations.searchsorted(relation), relations.searchsorted(relation, "right")
-        ranks[own] = _frequency_ranks(learned_answers[start:end], queries[own], true_facts, counts)
+        start, end = (bisect_left(order, each, key=lambda row: facts[row, 1]) for each in (relation, relation + 1))
+        ranks[own] = _frequency_ranks(facts[order[start:end], 2], queries[own], true_facts, counts)
     return ranks
 
 
@@ -117,10 +124,10 @@ def metrics(ranks: Ranks) -> Metrics:
     return Metrics(mrr=float((1 / ranks).mean()), queries=len(ranks), **hits)
 
 
-def measure(ranker: Ranker, triples: Rows, also_true: Rows, rerank: bool) -> Evaluation:
+def measure(ranker: Ranker, triples: Rows, also_true: Rows, rerank: bool, processes: Processes = ALONE) -> Evaluation:
     model = ranker.model
     true_facts = build_adjacency(union(model.triples, model.removed, triples, also_true), len(model.entities))
-    queries, ranks = rank_facts(ranker, triples, true_facts, rerank)
+    queries, ranks = rank_facts(ranker, triples, true_facts, rerank, processes)
     baseline = 1 / frequency_ranks(model.triples, queries, true_facts)
     by_relation = []
     for row in np.unique(triples[:, 1]).tolist():
@@ -156,12 +163,20 @@ def _test_facts(model: TrainedModel, graph: Graph) -> Rows:
     return test[~learned]
 
 
-def evaluate(bundle: str | Path, data: GraphSource, *, rerank: bool = True, device: str = "auto") -> Evaluation:
+def evaluate(
+    bundle: str | Path,
+    data: GraphSource,
+    *,
+    rerank: bool = True,
+    device: str = "auto",
+    index: IndexChoice = "auto",
+    processes: Processes = ALONE,
+) -> Evaluation:
     """On the test split of `data`, or all of a single file. Every fact of `data` is filtered out of the ranks."""
     model, version, _ = read_bundle(bundle)
     graph = read_graph(data)
     test = _test_facts(model, graph)
     others = translate(np.concatenate([graph.train, graph.valid]), graph, model.entities, model.relations)
-    ranker, others = Ranker(model, choose_device(device), "exact", version), others[(others >= 0).all(1)]
-    calibration = measure_calibration(ranker, test, others, rerank)
-    return measure(ranker, test, others, rerank).model_copy(update={"calibration": calibration})
+    ranker, others = Ranker(model, choose_device(device), index, version), others[(others >= 0).all(1)]
+    calibration = measure_calibration(ranker, test, others, rerank, processes)
+    return measure(ranker, test, others, rerank, processes).model_copy(update={"calibration": calibration})

@@ -10,13 +10,14 @@ from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.graph.rows import Rows
 from mckgc.model.ranking.pipeline import Ranker
+from mckgc.model.system.hardware import with_room_for
+from mckgc.model.system.scratch import joined, pieces
 from mckgc.training.assembly import Assembler
 from mckgc.training.data.graph import Graph
 from mckgc.training.data.inverse_relations import missing_twins
 from mckgc.training.data.splits import Split, emphasis
 from mckgc.training.data.triple_sets import NO_FACTS, union, without
 from mckgc.training.embedding.checkpoints import Checkpoints
-from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.growth import grow
 from mckgc.training.embedding.hyperparameters import Hyperparameters, choose_hyperparameters, for_folds
 from mckgc.training.embedding.loop import Fitted, fit
@@ -25,6 +26,7 @@ from mckgc.training.encoding.encode import thumbnails
 from mckgc.training.evaluation import measure
 from mckgc.training.log import Log
 from mckgc.training.mining.links import side_evidence
+from mckgc.training.processes import Processes
 from mckgc.training.reliability import measure_calibration, measure_conditional_calibration
 from mckgc.training.report.gates import curvatures, gates_by_relation
 from mckgc.training.scoring.descriptions import Unseen
@@ -37,6 +39,8 @@ from mckgc.training.settings import TrainSettings
 MOST_INDUCTIVE_FACTS = 500_000
 # Facts of the relations that the user wants predicted are repeated, to make up this share of an epoch.
 TARGET_SHARE = 0.04
+# A GPU that fits the second stage holds the entities' rows about this many times, counted in float16.
+SECOND_STAGE_COPIES = 6
 
 
 class Learned(NamedTuple):
@@ -50,9 +54,13 @@ class Learned(NamedTuple):
 
 def _renumbered(facts: Rows, relations: Rows) -> Rows:
     """The facts of these sorted relations, each numbered by its place among them."""
-    kept: Rows = facts[np.isin(facts[:, 1], relations)]
-    kept[:, 1] = relations.searchsorted(kept[:, 1])
-    return kept
+
+    def renumbered(piece: slice) -> Rows:
+        kept: Rows = facts[piece][np.isin(facts[piece, 1], relations)]
+        kept[:, 1] = relations.searchsorted(kept[:, 1])
+        return kept
+
+    return joined(map(renumbered, pieces(len(facts))))
 
 
 def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
@@ -79,6 +87,7 @@ def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
 class Run:
     graph: Graph
     modalities: dict[ModalityName, Modality]
+    """Only the first process has them."""
     settings: TrainSettings
     processes: Processes
     checkpoints: Checkpoints
@@ -87,14 +96,18 @@ class Run:
     def _learn(self, hyper: Hyperparameters, facts: Rows, valid: Rows, stage: str, split: Split) -> Fitted:
         """Relations without a fact get their rows afterwards, so one that only the test file names changes nothing."""
         used = np.unique(facts[:, 1])
-        repeats = emphasis(facts[:, 1], split.targets, TARGET_SHARE).round().astype(np.intp)
+        targets = np.flatnonzero(np.isin(used, split.targets)).astype(np.int32)
         given = facts, split.targeted(valid), missing_twins(facts, split.inverses)
         facts, valid, ignored = (_renumbered(rows, used) for rows in given)
         entities = len(self.graph.entities)
-        start = initial_weights(hyper, entities, len(used), self.modalities)
+        start = initial_weights(hyper, entities, len(used), self.modalities, self.processes)
         learner = Learner(start, self.modalities, facts, hyper, self.processes, ignored)
-        fitted = fit(learner, facts.repeat(repeats, 0), valid, stage, self.checkpoints, self.log.progress)
-        return fitted._replace(weights=grow(fitted.weights, entities, used, len(self.graph.relations)))
+        if len(targets):
+            facts = facts.repeat(emphasis(facts[:, 1], targets, TARGET_SHARE).round().astype(np.intp), 0)
+        fitted = fit(learner, facts, valid, stage, self.checkpoints, self.log.progress)
+        return fitted._replace(
+            weights=grow(fitted.weights, len(fitted.weights.structure), used, len(self.graph.relations))
+        )
 
     def learn_embeddings(self, split: Split) -> Learned:
         """The part that all the processes share."""
@@ -133,7 +146,9 @@ class Run:
 
     def complete(self, learned: Learned, split: Split) -> tuple[TrainedModel, dict[str, Any]]:
         """The model to serve, and what its summary says of it."""
-        graph, settings, device = self.graph, self.settings, self.processes.device
+        graph, settings = self.graph, self.settings
+        tables = learned.first.weights.structure, *(each.vectors for each in self.modalities.values())
+        device = with_room_for(self.processes.device, SECOND_STAGE_COPIES * sum(each.nbytes for each in tables))
         self.log.say("Mining rules and fitting the second stage")
         use_words = "text" in settings.modalities
         side = side_evidence(graph.entities, len(graph.relations), self.modalities, use_words, device)

@@ -1,8 +1,9 @@
 """From a graph's files to a bundle."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,19 @@ import numpy as np
 from mckgc.model.bundle.files import write_bundle
 from mckgc.model.bundle.manifest import destination
 from mckgc.model.encoders.attribute_values import one_row_each
+from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.errors import DataError
 from mckgc.model.system.hardware import cache_few_kernels, choose_device, repeatable
+from mckgc.model.system.mapped_tables import FEWEST_MAPPED, packed, unpacked
+from mckgc.model.system.scratch import pieces
 from mckgc.training.checks import check_graph
 from mckgc.training.data.graph import Graph, GraphSource
 from mckgc.training.data.splits import split_facts
 from mckgc.training.embedding.checkpoints import Checkpoints, Resume, fingerprint, interrupted_settings
-from mckgc.training.embedding.distributed import join_processes
 from mckgc.training.encoding.side_data import encode_side_data
 from mckgc.training.fits import Run
 from mckgc.training.log import Log
+from mckgc.training.processes import join_processes
 from mckgc.training.reading import read_graph
 from mckgc.training.report.page import render_report
 from mckgc.training.settings import load_settings
@@ -28,12 +32,18 @@ from mckgc.training.summary import Summary
 from mckgc.training.updating.decision_files import DecisionSources, decisions_for_training
 
 
-def _contents(graph: Graph) -> Iterator[bytes]:
+def _contents(graph: Graph) -> Iterator[Iterable[bytes]]:
     for table in (graph.entities.drop("images", "attributes"), graph.relations):
-        yield table.write_ndjson().encode()
-    yield one_row_each(graph.entities["attributes"]).select("row", "value").collect().to_numpy().tobytes()
+        yield (part.write_ndjson().encode() for part in table.iter_slices())
+    yield [one_row_each(graph.entities["attributes"]).select("row", "value").collect().to_numpy().tobytes()]
     for triples in (graph.train, graph.valid, graph.test):
-        yield triples.tobytes()
+        yield (triples[piece].tobytes() for piece in pieces(len(triples)))
+
+
+def _with_mapped_entities(graph: Graph) -> Graph:
+    if len(table := graph.entities) < FEWEST_MAPPED:
+        return graph
+    return replace(graph, entities=unpacked(packed(table[piece] for piece in pieces(len(table)))))
 
 
 def train(
@@ -61,7 +71,7 @@ def train(
         log = Log(progress and processes.is_first)
         graph = read_graph(data)
         decided = decisions_for_training(decisions, graph, out, log)
-        graph = decided.applied_to(graph)
+        graph = _with_mapped_entities(decided.applied_to(graph))
         settings = load_settings(None, settings.model_dump(exclude_unset=True), graph.settings)
         contents = fingerprint(_contents(graph))
         if contents != processes.on_first(lambda: contents):
@@ -72,10 +82,13 @@ def train(
             log.say(f"Warning: {warning}")
         split = split_facts(graph, settings.seed, settings.all_facts, settings.predict)
         log.note(*split.notes)
-        modalities = processes.on_first(lambda: encode_side_data(graph, split.fit, settings, processes.device, log))
-        features = (np.ascontiguousarray(each.vectors).data for each in modalities.values())
-        checkpoints = Checkpoints(out, settings, resume, log)
-        processes.on_first(lambda: checkpoints.begin(fingerprint([contents.encode(), *features])))
+        modalities: dict[ModalityName, Modality] = {}
+        processes.on_first(
+            lambda: modalities.update(encode_side_data(graph, split.fit, settings, processes.device, log))
+        )
+        features = ([np.ascontiguousarray(each.vectors).data] for each in modalities.values())
+        checkpoints = Checkpoints(out, settings, resume, log, processes)
+        checkpoints.begin(lambda: fingerprint([[contents.encode()], *features]))
         run = Run(graph, modalities, settings, processes, checkpoints, log)
         learned = run.learn_embeddings(split)
 
@@ -84,7 +97,9 @@ def train(
             model = decided.stored_in(model)
             summary = Summary(checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts)
             write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary, model.relations))
-            checkpoints.clear()
             return summary
 
-        return processes.on_first(finish)
+        summary = processes.on_first(finish)
+        # Each machine may have a folder of its own. The first keeps its lock until all are cleared.
+        checkpoints.clear()
+        return processes.from_each(summary)[0]

@@ -11,12 +11,12 @@ from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.ranking.questions import Question, Selection
 from mckgc.training.data.triple_sets import NO_FACTS, without
 from mckgc.training.examples import Example, all_kinds, answered, in_batches
+from mckgc.training.processes import ALONE, Processes
 from mckgc.training.summary import Calibration, CalibrationBin, Threshold
-from mckgc.training.threads import in_threads
 
 BINS = 10
 THRESHOLDS = (0.1, 0.3, 0.5, 0.7, 0.9)
-MOST_QUERIES = 4_000
+MOST_QUERIES, MOST_CONDITIONAL = 4_000, 12_000
 
 
 def calibration_error(
@@ -34,7 +34,13 @@ def calibration_error(
 
 
 def _measure(
-    ranker: Ranker, examples: Sequence[Example], also_true: Rows, stands_for: float, rerank: bool, wanted: Selection
+    ranker: Ranker,
+    examples: Sequence[Example],
+    also_true: Rows,
+    stands_for: float,
+    rerank: bool,
+    wanted: Selection,
+    processes: Processes = ALONE,
 ) -> Calibration | None:
     skipped = build_adjacency(also_true, len(ranker.embeddings))
 
@@ -46,7 +52,7 @@ def _measure(
             found.append((top.probabilities[kept], right, weight * np.where(right, stands_for, 1), kept == 0))
         return found
 
-    parts = [each for found in in_threads(judged, in_batches(examples, rerank)) for each in found]
+    parts = [each for found in processes.map(judged, in_batches(examples, rerank)) for each in found]
     predicted, right, weights, first = map(np.concatenate, zip(*parts, strict=True))
     if not first.any():
         return None
@@ -62,16 +68,20 @@ def _measure(
     return Calibration(error_at_1=at_1, error_at_10=at_10, bins=bins, thresholds=thresholds)
 
 
-def measure_calibration(ranker: Ranker, held_out: Rows, also_true: Rows, rerank: bool) -> Calibration | None:
+def measure_calibration(
+    ranker: Ranker, held_out: Rows, also_true: Rows, rerank: bool, processes: Processes = ALONE
+) -> Calibration | None:
     """Over all questions, counting as false whatever is neither held out nor `also_true`.
 
     The probabilities may have been fitted on `also_true`, so those facts are skipped, and `held_out` stands for them.
     """
     others = without(without(also_true, held_out), ranker.model.triples)
     examples = all_kinds(ranker, held_out, MOST_QUERIES, np.random.default_rng(0))
-    return _measure(ranker, examples, others, 1 + len(others) / len(held_out), rerank, Selection(10))
+    return _measure(ranker, examples, others, 1 + len(others) / len(held_out), rerank, Selection(10), processes)
 
 
 def measure_conditional_calibration(ranker: Ranker, held_out: Rows) -> Calibration | None:
     """With `assume_missing`, over the queries that do have a held-out answer."""
-    return _measure(ranker, answered(ranker, held_out), NO_FACTS, 1, True, Selection(10, assume_missing=True))
+    return _measure(
+        ranker, answered(ranker, held_out, MOST_CONDITIONAL), NO_FACTS, 1, True, Selection(10, assume_missing=True)
+    )

@@ -3,6 +3,8 @@
 import gc
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +12,7 @@ from mckgc.cli.parts.arguments import add_bundle, add_device, add_quiet
 
 if TYPE_CHECKING:
     from mckgc.model import Predictor
+    from mckgc.training.processes import Processes
 
 
 def add_bulk_arguments(parser: ArgumentParser) -> None:
@@ -33,13 +36,38 @@ def load_predictor(arguments: Namespace, *inputs: Path) -> Predictor:
     from mckgc.training.bulk.output import check_destination
 
     check_destination(arguments.out, arguments.bundle, *inputs)
+    return _load(arguments)
 
+
+def _load(arguments: Namespace) -> Predictor:
     from mckgc.model import Predictor
 
     predictor = Predictor.load(arguments.bundle, device=arguments.device)
     # Answers are many small dicts, and each full collection that they set off would walk all of torch.
     gc.freeze()
     return predictor
+
+
+@contextmanager
+def joined_processes(arguments: Namespace) -> Iterator[Processes]:
+    """Leaves each process's own device in the arguments."""
+    from mckgc.model.system.hardware import choose_device
+    from mckgc.training.processes import join_processes
+
+    with join_processes(choose_device(arguments.device)) as processes:
+        arguments.device = str(processes.device)
+        yield processes
+
+
+@contextmanager
+def shared_work(arguments: Namespace) -> Iterator[tuple[Predictor, Processes]]:
+    """The bundle in each of torchrun's processes, of which only the first checks the output and shows progress."""
+    from mckgc.training.bulk.output import check_destination
+
+    with joined_processes(arguments) as processes:
+        processes.on_first(lambda: check_destination(arguments.out, arguments.bundle))
+        arguments.progress &= processes.is_first
+        yield _load(arguments), processes
 
 
 def report_written(arguments: Namespace, what: str) -> None:

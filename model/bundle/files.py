@@ -28,7 +28,8 @@ from mckgc.model.schema.responses import DEFAULT_MISSING_SHARE
 from mckgc.model.scoring.calibration import RelationCalibrations
 from mckgc.model.scoring.classifier import INPUTS
 from mckgc.model.scoring.stage import read_stage
-from mckgc.model.system.cached_arrays import cached_entry
+from mckgc.model.system.cached_arrays import cached_arrays, cached_entry
+from mckgc.model.system.mapped_tables import FEWEST_MAPPED, packed, unpacked
 from mckgc.model.system.replacing import replacing
 from mckgc.model.system.storage import Arrays, flatten, map_arrays, pick, save_arrays
 
@@ -110,7 +111,19 @@ def write_bundle(out: Path, model: TrainedModel, summary_json: str, report_html:
     return manifest.version
 
 
-def _read_model(folder: Path, format_version: int) -> TrainedModel:
+def _read_entities(path: Path, count: int, version: str | None) -> pl.DataFrame:
+    with path.open("rb") as file:
+        table = pl.scan_parquet(file)
+        if "attributes" not in (columns := table.collect_schema().names()):
+            columns.insert(columns.index("thumbnail"), "attributes")
+            table = table.with_columns(attributes=pl.lit([], ATTRIBUTES)).select(columns)
+        if count < FEWEST_MAPPED:
+            return table.collect()
+        arrays = cached_arrays("entities", version, lambda: {"table": packed(table.collect_batches())})
+    return unpacked(arrays["table"])
+
+
+def _read_model(folder: Path, format_version: int, version: str | None = None) -> TrainedModel:
     stored = json.loads((folder / "model.json").read_bytes())
     description = _Description.model_validate({"features": UNNAMED_COLUMNS.get(format_version)} | stored)
     if unknown := sorted({*description.features, *description.inputs} - {*COLUMNS, *INPUTS}):
@@ -122,12 +135,9 @@ def _read_model(folder: Path, format_version: int) -> TrainedModel:
     rows, graph, ranking = (map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking"))
     graph = {RENAMED_ARRAYS.get(name, name): array for name, array in graph.items()}
     graph = flatten(comparisons=no_comparisons(), type_lifts=no_type_lifts()) | graph
-    entities = pl.read_parquet((folder / "entities.parquet").read_bytes())
-    if "attributes" not in entities:
-        entities.insert_column(entities.get_column_index("thumbnail"), pl.lit([], ATTRIBUTES).alias("attributes"))
     names, has_inductive = (description.features, description.inputs), any(it.startswith(INDUCTIVE) for it in ranking)
     return TrainedModel(
-        entities=entities,
+        entities=_read_entities(folder / "entities.parquet", len(rows["structure"]), version),
         relations=pl.read_parquet((folder / "relations.parquet").read_bytes()),
         triples=graph["triples"],
         removed=graph["removed"],
@@ -182,11 +192,12 @@ def read_bundle(path: str | Path) -> Bundle:
 
     try:
         check(folder)
-        model = cached_entry(f"{manifest.version}-bundle", copy, lambda own: _read_model(own, manifest.format_version))
+        version, format_version = manifest.version, manifest.format_version
+        model = cached_entry(f"{version}-bundle", copy, lambda own: _read_model(own, format_version, version))
         if model is None:
-            model = deepcopy(_read_model(folder, manifest.format_version))
+            model = deepcopy(_read_model(folder, format_version))
             check(folder)
-        bundle = Bundle(model, manifest.version, json.loads((folder / SUMMARY).read_bytes()))
+        bundle = Bundle(model, version, json.loads((folder / SUMMARY).read_bytes()))
     except OSError as error:
         raise BundleError(f"cannot read {error.filename or folder}: {error.strerror}") from None
     if read_manifest(folder) != manifest:

@@ -17,9 +17,8 @@ from mckgc.model.graph.rows import Floats, degrees
 from mckgc.model.index.quantization import Codes, quantise
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.system.cached_arrays import cached_arrays
+from mckgc.model.system.scratch import joined
 from mckgc.model.system.storage import Arrays, flatten, pick
-
-_ROWS_AT_ONCE = 65_536
 
 
 class Precomputed(NamedTuple):
@@ -32,18 +31,14 @@ class Precomputed(NamedTuple):
 def feature_codes(modality: Modality | None, entities: int) -> UnitCodes:
     if modality is None:
         return UnitCodes(np.empty((entities, 0), np.int8), np.zeros(entities, np.float32))
-    parts = [
-        unit_codes(quantise(modality.centred(modality.vectors[start : start + _ROWS_AT_ONCE])))
-        for start in range(0, entities, _ROWS_AT_ONCE)
-    ]
-    return UnitCodes(*map(np.concatenate, zip(*parts, strict=True)))
+    return unit_codes(quantise(modality.centred_rows()))
 
 
 def precompute(model: TrainedModel, embedder: Embedder, version: str | None) -> Precomputed:
     entities = len(model.entities)
 
     def compute() -> Arrays:
-        edges = build_adjacency(np.concatenate([model.triples, model.mined.links]), entities)
+        edges = build_adjacency(joined([model.triples, model.mined.links]), entities)
         embeddings = embedder.candidates()
         codes = quantise(embeddings)
         if not np.isfinite(codes.norm).all():

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from mckgc.model.encoders.attributes import AttributeEncoder
 from mckgc.model.encoders.entity_types import TypeEncoder
 from mckgc.model.encoders.reference import EncoderRef
+from mckgc.model.system.scratch import pieces, scratch
 
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_IMAGE_ENCODER = "facebook/dinov2-small"
+ROWS_AT_ONCE = 4096
 
 ModalityName = Literal["text", "image", "attributes", "types"]
 ColumnEncoder = AttributeEncoder | TypeEncoder
@@ -61,3 +63,10 @@ class Modality:
             np.linalg.norm(offsets, axis=1, keepdims=True), np.float32(1e-6)
         )
         return unit
+
+    def centred_rows(self, rows: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
+        """`centred`, for any number of the entities' own vectors."""
+        table = scratch((len(self.vectors if rows is None else rows), self.vectors.shape[1]), np.float32)
+        for piece in pieces(len(table), ROWS_AT_ONCE):
+            table[piece] = self.centred(self.vectors[piece if rows is None else rows[piece]])
+        return table

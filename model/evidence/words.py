@@ -6,12 +6,13 @@ has its single syllables, so that a name of one syllable is found in it.
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import regex
 from numpy.typing import NDArray
 
@@ -19,6 +20,7 @@ from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.graph.scripts import KATAKANA_WORD, OPTIONAL_MARKS, SPACED, SYLLABLE, UNSPACED
 from mckgc.model.index.quantization import best
 from mckgc.model.system.compiled import kernel
+from mckgc.model.system.scratch import joined, pieces, scratch
 
 _LETTERS = re.compile(r"[^\W_]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -90,57 +92,83 @@ def name_words(label: str | None, any_script: bool = True) -> list[str]:
     return split_words(unqualified(label or "", any_script), any_script=any_script, singles=False)
 
 
-def _hashed(documents: Sequence[list[str]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The document and the hash of each distinct word in it."""
+class _Hashed(NamedTuple):
+    """The hash of each distinct word of each entity."""
+
+    first_word: NDArray[np.int64]
+    hashes: NDArray[np.int64]
+
+
+def _hashed(documents: Iterable[list[str]]) -> tuple[list[int], NDArray[np.int64]]:
+    """How many distinct words each document has, and their hashes."""
     distinct = [dict.fromkeys(words) for words in documents]
     hashes = {
         word: int.from_bytes(blake2b(word.encode(), digest_size=8).digest(), signed=True)
         for word in {word for words in distinct for word in words}
     }
-    owners = np.repeat(np.arange(len(distinct)), [len(words) for words in distinct])
-    return owners, np.array([hashes[word] for words in distinct for word in words], np.int64)
+    return list(map(len, distinct)), np.array([hashes[word] for words in distinct for word in words], np.int64)
 
 
-def _grouped(keys: NDArray[np.integer], values: Rows, order: NDArray[np.intp], size: int) -> tuple[Rows, Rows]:
-    return np.searchsorted(keys[order], np.arange(size + 1)).astype(np.int32), values[order].astype(np.int32)
+def _hashed_column(texts: Iterable[list[str]], count: int) -> _Hashed:
+    sizes, texts = np.empty(count, np.int64), iter(texts)
+
+    def hashes(piece: slice) -> NDArray[np.int64]:
+        sizes[piece], own = _hashed(islice(texts, piece.stop - piece.start))
+        return own
+
+    whole = joined(map(hashes, pieces(count)))
+    return _Hashed(np.append(0, sizes.cumsum()), whole)
 
 
-def _numbered(lexicon: Lexicon, owners: NDArray[np.int64], hashes: NDArray[np.int64], size: int) -> tuple[Rows, Rows]:
-    position = lexicon.hashes.searchsorted(hashes)
-    found = position < len(lexicon.hashes)
-    found[found] = lexicon.hashes[position[found]] == hashes[found]
-    owners, words = owners[found], lexicon.numbers[position[found]]
-    return _grouped(owners, words, np.lexsort((words, owners)), size)
+def _numbered(lexicon: Lexicon, hashed: _Hashed) -> tuple[Rows, Rows]:
+    """Each entity's words that the lexicon has, sorted: where they start, and their numbers."""
+    first, sizes = hashed.first_word, np.zeros(len(hashed.first_word), np.int32)
+
+    def words(piece: slice) -> Rows:
+        hashes = hashed.hashes[first[piece.start] : first[piece.stop]]
+        found = (position := lexicon.hashes.searchsorted(hashes)) < len(lexicon.hashes)
+        found[found] = lexicon.hashes[position[found]] == hashes[found]
+        owners = np.arange(piece.stop - piece.start).repeat(np.diff(first[piece.start : piece.stop + 1]))[found]
+        sizes[1:][piece] = np.bincount(owners, minlength=piece.stop - piece.start)
+        return np.sort(owners << 32 | lexicon.numbers[position[found]]).astype(np.int32)
+
+    numbers = joined(map(words, pieces(len(first) - 1)))
+    return sizes.cumsum(dtype=np.int32), numbers
+
+
+def _new_lexicon(names: _Hashed, whole: _Hashed) -> Lexicon:
+    """Without the entities that each word names."""
+    (ordered := scratch(whole.hashes.shape, np.int64))[:] = whole.hashes
+    ordered.sort()
+    hashes = np.unique(joined(np.unique(ordered[piece]) for piece in pieces(len(ordered))))
+    documents = ordered.searchsorted(hashes, "right") - ordered.searchsorted(hashes)
+    order = np.argsort(np.bincount(hashes.searchsorted(names.hashes), minlength=len(hashes)), kind="stable")
+    weight, unset = np.log(len(whole.first_word) / documents[order]).astype(np.float32), np.empty(0, np.int32)
+    return Lexicon(hashes, np.argsort(order).astype(np.int32), weight, unset, unset, np.ones(1, np.bool_))
 
 
 def index_words(
-    labels: Sequence[str | None],
-    texts: Sequence[str | None],
+    labels: Sequence[str | None] | pl.Series,
+    texts: Sequence[str | None] | pl.Series,
     lexicon: Lexicon | None = None,
     most_words: int = WORDS_PER_TEXT,
 ) -> tuple[Lexicon, WordSets]:
     """Word sets in the given lexicon, whose unknown words are dropped, or in a new one made from them."""
-    size = len(labels)
+    size, is_new = len(labels), lexicon is None
     any_script = lexicon is None or bool(lexicon.any_script[0])
-    names = _hashed([name_words(label, any_script) for label in labels])
+    names = _hashed_column((name_words(label, any_script) if label else [] for label in labels), size)
     described = (f"{label or ''} {text or ''}" for label, text in zip(labels, texts, strict=True))
-    whole = _hashed([split_words(text, most_words, any_script) for text in described])
-    is_new = lexicon is None
-    if lexicon is None:
-        hashes, documents = np.unique(whole[1], return_counts=True)
-        order = np.argsort(np.bincount(hashes.searchsorted(names[1]), minlength=len(hashes)), kind="stable")
-        weight = np.log((size + 1) / documents[order]).astype(np.float32)
-        numbers, unset = np.argsort(order).astype(np.int32), np.empty(0, np.int32)
-        lexicon = Lexicon(hashes, numbers, weight, unset, unset, np.ones(1, np.bool_))
+    whole = _hashed_column((split_words(it, most_words, any_script) if it != " " else [] for it in described), size)
+    lexicon = lexicon or _new_lexicon(names, whole)
 
-    first_name, name = _numbered(lexicon, *names, size)
+    first_name, name = _numbered(lexicon, names)
     owners = np.repeat(np.arange(size, dtype=np.int32), np.diff(first_name))
     if is_new:
         order = np.lexsort((name != name[first_name[owners]], name))
-        first_named, named = _grouped(name, owners, order, len(lexicon.hashes))
-        lexicon = lexicon._replace(first_named=first_named, named=named)
+        first_named = name[order].searchsorted(np.arange(len(lexicon.hashes) + 1)).astype(np.int32)
+        lexicon = lexicon._replace(first_named=first_named, named=owners[order])
     name_weight = np.bincount(owners, lexicon.weight[name], size).astype(np.float32)
-    return lexicon, WordSets(first_name, name, name_weight, *_numbered(lexicon, *whole, size))
+    return lexicon, WordSets(first_name, name, name_weight, *_numbered(lexicon, whole))
 
 
 @kernel()

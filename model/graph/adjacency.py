@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mckgc.model.graph.rows import Rows, both_directions
+from mckgc.model.graph.sorting import sorted_by
 from mckgc.model.system.compiled import kernel
+from mckgc.model.system.scratch import scratch
 
 
 class Adjacency(NamedTuple):
@@ -23,15 +25,26 @@ class Adjacency(NamedTuple):
     targets: Rows
 
 
+@kernel()
+def _group(queries: Rows, order: Rows, out: Adjacency) -> int:
+    """Fills arrays that have room for a group for each edge. Returns the number of groups."""
+    (first_group, relations, first_target, targets), groups, last = out, 0, -1
+    for position, row in enumerate(order):
+        source, relation, targets[position] = queries[row, 0], queries[row, 1], queries[row, 2]
+        if source != last or relation != relations[groups - 1]:
+            first_group[last + 1 : source + 1] = groups
+            relations[groups], first_target[groups], last = relation, position, source
+            groups += 1
+    first_group[last + 1 :], first_target[groups] = groups, len(order)
+    return groups
+
+
 def build_adjacency(triples: Rows, entities: int) -> Adjacency:
     """From distinct (head, relation, tail) rows."""
-    source, relation, target = both_directions(triples).T
-    key = source.astype(np.int64) * (int(relation.max(initial=0)) + 1) + relation
-    order = np.lexsort((target, key))
-    starts = np.flatnonzero(np.diff(key[order], prepend=-1))
-    first_group = np.searchsorted(source[order[starts]], np.arange(entities + 1))
-    arrays = first_group, relation[order[starts]], np.append(starts, len(order)), target[order]
-    return Adjacency(*(np.ascontiguousarray(array, np.int32) for array in arrays))
+    edges = len(queries := both_directions(triples))
+    out = Adjacency(*(scratch((size,), np.int32) for size in (entities + 1, edges, edges + 1, edges)))
+    groups = _group(queries, sorted_by(queries, (0, 1, 2)), out)
+    return out._replace(relation=out.relation[:groups], first_target=out.first_target[: groups + 1])
 
 
 @kernel()

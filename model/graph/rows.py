@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from mckgc.model.system.scratch import pieces, scratch
+
 Rows = NDArray[np.int32]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -10,13 +12,18 @@ Doubles = NDArray[np.float64]
 
 def both_directions(triples: Rows) -> Rows:
     """(2n, 3) of entity, directed relation, answer: every tail query, then every head query."""
-    head, relation, tail = triples.T
-    forward, backward = (head, 2 * relation, tail), (tail, 2 * relation + 1, head)
-    return np.concatenate([np.stack(forward, 1), np.stack(backward, 1)]).astype(np.int32)
+    queries = scratch((2, len(triples), 3), np.int32)
+    queries[0], queries[1] = triples, triples[:, ::-1]
+    queries[:, :, 1] *= 2
+    queries[1, :, 1] += 1
+    return queries.reshape(-1, 3)
 
 
 def degrees(triples: Rows, entities: int) -> Rows:
-    return np.bincount(triples[:, ::2].ravel(), minlength=entities).astype(np.int32)
+    counts = np.zeros(entities, np.int32)
+    for piece in pieces(len(triples)):
+        np.add.at(counts, triples[piece, ::2].ravel(), np.int32(1))
+    return counts
 
 
 def are_in(rows: Rows, sorted_rows: Rows) -> NDArray[np.bool_]:

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from mckgc.model.errors import UnknownEntityError, UnknownRelationError, UnknownTypeError
 from mckgc.model.graph.name_search import NameSearch
 from mckgc.model.graph.rows import Rows
+from mckgc.model.graph.strings import Finder, Hashes, Packed, hash_all, pack, unpack
+from mckgc.model.system.cached_arrays import cached_arrays
+from mckgc.model.system.storage import Arrays, flatten, pick
 
 SHOWN_LENGTH = 200
 ALIASES = "aliases"
@@ -24,8 +27,8 @@ def aliases_of(table: pl.DataFrame) -> dict[str, int]:
 
 
 class _SearchWithAliases(NameSearch):
-    def __init__(self, ids: list[str], labels: list[str], aliases: dict[str, int]) -> None:
-        super().__init__(ids, labels)
+    def __init__(self, ids: Sequence[str], labels: Sequence[str], version: str | None, aliases: dict[str, int]) -> None:
+        super().__init__(ids, labels, version)
         self._aliases = aliases
 
     def search(self, text: str, count: int, popularity: NDArray[np.integer]) -> list[int]:
@@ -33,29 +36,46 @@ class _SearchWithAliases(NameSearch):
         return rows if survivor is None else list(dict.fromkeys([survivor, *rows]))[:count]
 
 
+def _name_arrays(table: pl.DataFrame) -> Arrays:
+    ids, labels = table.select("id", pl.coalesce(pl.col("label").cast(pl.String).replace("", None), "id"))
+    return flatten(ids=pack(ids), labels=pack(labels), id_hashes=hash_all(ids), label_hashes=hash_all(labels))
+
+
+def _type_arrays(entities: pl.DataFrame) -> Arrays:
+    typed = entities.select("types").with_row_index("row").filter(pl.col("types").list.len() > 0)
+    members = typed.explode("types").group_by("types").agg("row").sort("types")
+    first_member = np.append(0, members["row"].list.len().to_numpy().cumsum(dtype=np.int64))
+    rows = members["row"].explode(empty_as_null=False).to_numpy().astype(np.int32)
+    return {"first_member": first_member, "members": rows} | flatten(types=pack(members["types"]))
+
+
 class Names:
     """One table of ids and labels."""
 
-    def __init__(self, table: pl.DataFrame, kind: str, error: type[Exception]) -> None:
+    def __init__(self, table: pl.DataFrame, kind: str, error: type[Exception], version: str | None = None) -> None:
+        """With a model's `version`, the strings and their indexes are mapped from the cache folder."""
         self.table = table
-        self.ids: list[str] = table["id"].to_list()
-        self.labels: list[str] = [label or id_ for id_, label in zip(self.ids, table["label"], strict=True)]
+        arrays = cached_arrays("names", version, lambda: _name_arrays(table))
+        self.ids, self.labels = (unpack(pick(Packed, name, arrays)) for name in ("ids", "labels"))
+        self._with_id = Finder(self.ids, pick(Hashes, "id_hashes", arrays))
+        self.with_label = Finder(self.labels, pick(Hashes, "label_hashes", arrays))
         self._aliases = aliases_of(table)
-        self.rows = {id_: row for row, id_ in enumerate(self.ids)} | self._aliases
-        self._kind, self._error = kind, error
+        self._kind, self._error, self._version = kind, error, version
 
     @cached_property
     def by_name(self) -> NameSearch:
-        return _SearchWithAliases(self.ids, self.labels, self._aliases)
+        return _SearchWithAliases(self.ids, self.labels, self._version, self._aliases)
+
+    def find(self, id_: str) -> int | None:
+        return self._aliases.get(id_, next(self._with_id(id_), None))
 
     def row(self, id_: str) -> int:
-        try:
-            return self.rows[id_]
-        except KeyError:
-            shown = id_[:SHOWN_LENGTH]
-            near = ", ".join(repr(self.ids[row]) for row in self.by_name.suggest(shown))
-            hint = f"; near matches: {near}" if near else ""
-            raise self._error(f"unknown {self._kind} {shown!r}{hint}") from None
+        if (row := self.find(id_)) is not None:
+            return row
+        shown = id_[:SHOWN_LENGTH]
+        near = ", ".join(repr(self.ids[row]) for row in self.by_name.suggest(shown))
+        hint = f"; near matches: {near}" if near else ""
+        raise self._error(f"unknown {self._kind} {shown!r}{hint}")
 
     def rows_of(self, ids: Sequence[str]) -> Rows:
         """Sorted, and each once."""
@@ -63,14 +83,13 @@ class Names:
 
 
 class Vocabulary:
-    def __init__(self, entities: pl.DataFrame, relations: pl.DataFrame) -> None:
+    def __init__(self, entities: pl.DataFrame, relations: pl.DataFrame, version: str | None = None) -> None:
         """`entities` has id, label, types, text and thumbnail; `relations` has id and label."""
-        self.entities = Names(entities, "entity", UnknownEntityError)
+        self.entities = Names(entities, "entity", UnknownEntityError, version)
         self.relations = Names(relations, "relation", UnknownRelationError)
-        typed = entities.select("types").with_row_index("row").filter(pl.col("types").list.len() > 0)
-        members = typed.explode("types").group_by("types").agg("row").sort("types")
-        self._members = {name: rows.to_numpy() for name, rows in zip(members["types"], members["row"], strict=True)}
-        self.types: list[str] = list(self._members)
+        arrays = cached_arrays("types", version, lambda: _type_arrays(entities))
+        self.types = list(unpack(pick(Packed, "types", arrays)))
+        self._members = dict(zip(self.types, np.split(arrays["members"], arrays["first_member"][1:]), strict=False))
 
     def of_types(self, types: Sequence[str]) -> NDArray[np.bool_]:
         mask = np.zeros(len(self.entities.ids), np.bool_)

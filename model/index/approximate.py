@@ -1,109 +1,174 @@
-"""The approximate index: FAISS inverted lists of 8-bit codes, of which each query probes as many as it needs."""
+"""The approximate index: inverted lists of int8 codes, of which each query scans as many as it needs.
 
-from collections.abc import Callable
-from typing import Any
+A fixed number of lists would have to suit the hardest query, which needs fifty times what most do. So a list's promise
+is its centre's score, plus `reach` times the most that a member can differ from that. Lists are scanned by their
+promise, until it no longer beats the last row that is needed.
+"""
 
-import faiss
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from mckgc.model.graph.rows import Floats
-from mckgc.model.index.faiss_indexes import FaissIndex
-from mckgc.model.index.search import Index, Search
-from mckgc.model.system.storage import Arrays
+from mckgc.model.graph.adjacency import contains
+from mckgc.model.graph.rows import Doubles, Floats, Rows
+from mckgc.model.index.int8 import Int8Index
+from mckgc.model.index.lists import Lists, partition
+from mckgc.model.index.products import fastest_products
+from mckgc.model.index.quantization import Codes, best, code_dot, inner_products, quantise
+from mckgc.model.index.search import UNMASKED, Embedded, Hits, Index, Mask, Search, places_among
+from mckgc.model.system.compiled import kernel
+from mckgc.model.system.scratch import pieces
+from mckgc.model.system.storage import Arrays, flatten, pick
 
-TARGET_RECALL = 0.99
+TARGET_RECALL, RECALL_DEPTH = 0.99, 10
 # Tuning aims above the target, so that other queries reach it too.
 TUNING_MARGIN = 0.006
 SAMPLED_QUERIES = 1500
-POINTS_A_LIST = 48
 FIRST_ROWS = 2048
 # At a reach of one, no list that could hold a better row is left out.
-REACHES = np.geomspace(0.02, 1, 28)
+REACHES = np.geomspace(0.02, 1, 20)
+# Rows kept beyond those asked for, so that rescoring can put the rounding right.
+SPARE_ROWS = 16
+# The end of a shortlist matters little, but a user who asks for a longer list than this wants all of it.
+LONGEST_SHORTLIST = 64
+DEEPEST = 2048
+# A target's place is counted down to this depth, and below it estimated from so many of the entities.
+COUNTED_PLACES, SAMPLED_RIVALS = 100, 32_768
+TILE_ROWS = 1024
 
 
-class Lists:
-    """A fixed number of probes would have to suit the hardest query, which needs fifty times what most do.
-
-    So a first round scans the most promising lists. A second adds every list whose centre's score, plus
-    `reach` times the most that a member can differ from it, beats the last row that is needed from the first.
-    """
-
-    def __init__(self, index: Any, centres: Floats, radii: Floats, reach: float) -> None:
-        self.reach = reach
-        self._index, self._centres, self._radii = index, torch.from_numpy(centres), radii
-        self._sizes = np.array([index.invlists.list_size(number) for number in range(index.nlist)])
-
-    def _scan(self, vectors: Floats, chosen: NDArray[np.bool_], count: int) -> tuple[Floats, NDArray[np.int64]]:
-        # FAISS takes `nprobe` lists for each query, and skips those numbered -1.
-        lists = np.where(chosen, np.arange(self._index.nprobe), -1)
-        found: tuple[Floats, NDArray[np.int64]] = self._index.search_preassigned(vectors, count, lists, None)
-        return found
-
-    def __call__(self, vectors: Floats, count: int, needed: NDArray[np.intp]) -> NDArray[np.int64]:
-        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        promise = (torch.from_numpy(vectors) @ self._centres.T).numpy() + np.float32(self.reach) * lengths * self._radii
-        order = np.argsort(-promise)
-        last = (self._sizes[order].cumsum(1)[:, :-1] < max(FIRST_ROWS, count)).sum(1)
-        queries = np.arange(len(vectors))
-        first = promise >= promise[queries, order[queries, last], None]
-        scores, rows = self._scan(vectors, first, count)
-        second = first | (promise > scores[queries, needed - 1, None])
-        if (again := (second != first).any(1)).any():
-            rows[again] = self._scan(vectors[again], second[again], count)[1]
-        return rows
+@kernel()
+def _offer(rows: Rows, scores: Floats, row: int, score: np.float32, hidden: Rows, allowed: Mask) -> None:
+    """Puts a row that beats the last of those kept in its place. `hidden` is sorted."""
+    if (len(allowed) and not allowed[row]) or contains(hidden, row):
+        return
+    place = len(rows) - 1
+    while place and scores[place - 1] < score:
+        rows[place], scores[place] = rows[place - 1], scores[place - 1]
+        place -= 1
+    rows[place], scores[place] = row, score
 
 
-def _partition(embeddings: Floats) -> tuple[Any, Floats, Floats]:
-    """Lists of entities that lie close together, their centres, and how far each one's furthest member is.
-
-    Clustering by distance, not by angle, keeps the long embeddings of popular entities in lists of their own,
-    and those hold the answers of most queries.
-    """
-    entities, width = embeddings.shape
-    lists = max(1, min(round(2 * entities**0.5), entities // POINTS_A_LIST))
-    means = faiss.Kmeans(width, lists, niter=8, max_points_per_centroid=POINTS_A_LIST, min_points_per_centroid=1)
-    means.train(embeddings)
-    squared_distances, nearest = means.assign(embeddings)
-    radii = np.zeros(lists, np.float32)
-    np.maximum.at(radii, nearest, np.sqrt(np.maximum(squared_distances, 0)))
-    eight_bits = faiss.ScalarQuantizer.QT_8bit
-    index = faiss.IndexIVFScalarQuantizer(means.index, width, lists, eight_bits, faiss.METRIC_INNER_PRODUCT, False)
-    extremes = np.stack([embeddings.min(0), embeddings.max(0)])
-    index.train_encoder(2, faiss.swig_ptr(extremes), None)
-    index.is_trained, index.nprobe = True, lists
-    index.add_core(entities, faiss.swig_ptr(embeddings), None, faiss.swig_ptr(nearest))
-    return index, means.centroids, radii
+@kernel()
+def _scan(
+    lists: Lists, query: Codes, promise: Floats, order: Rows, limits: tuple[int, int, int], hidden: Rows, allowed: Mask
+) -> Rows:
+    """`limits` are the rows wanted, those of them that must be right, and the most to read once there are enough."""
+    (depth, needed, most_rows), (first_member, members, code, scale, _, _) = limits, lists
+    rows, scores = np.full(depth + SPARE_ROWS, -1, np.int32), np.full(depth + SPARE_ROWS, -np.inf, np.float32)
+    query_code, query_scale, read = query.code, query.scale[0], 0
+    for own in order:
+        if read >= FIRST_ROWS and rows[depth - 1] >= 0 and (promise[own] < scores[needed - 1] or read >= most_rows):
+            break
+        for place in range(first_member[own], first_member[own + 1]):
+            score = np.float32(code_dot(code, place, query_code, 0)) * scale[place] * query_scale
+            if score > scores[-1]:
+                _offer(rows, scores, members[place], score, hidden, allowed)
+        read += first_member[own + 1] - first_member[own]
+    return rows
 
 
-def build_approximate(embeddings: Floats, exact: Index, sample: Callable[[int], tuple[Floats, list[Search]]]) -> Arrays:
-    """An index with the least reach that gives the target recall, and its recall on other queries."""
-    index, centres, radii = _partition(embeddings)
-    lists = Lists(index, centres, radii, 1)
-    searcher = FaissIndex("approximate", lists, embeddings, exact)
+def _rescored(table: Floats, rows: Rows, vector: Floats, depth: int) -> Hits:
+    rows = np.sort(rows[rows >= 0])
+    scores = inner_products(table, rows, vector)
+    return Hits(rows[order := best(scores, depth)], scores[order])
+
+
+@dataclass
+class ApproximateIndex:
+    lists: Lists
+    table: Floats
+    exact: Index
+    """Takes the searches that are weighted or very deep."""
+    reach: float
+    recall: float = 0.0
+    most_rows: int = 2**31
+    kind: str = "approximate"
+
+    def _hits(self, vector: Floats, of_centres: Floats, search: Search) -> Hits:
+        query = quantise(vector[None])
+        promise = of_centres + np.float32(self.reach) * query.norm[0] * self.lists.radii
+        needed = search.depth if search.depth > LONGEST_SHORTLIST else min(search.depth, RECALL_DEPTH)
+        order, limits = np.argsort(-promise).astype(np.int32), (search.depth, needed, self.most_rows)
+        allowed = UNMASKED if search.allowed is None else search.allowed
+        rows = _scan(self.lists, query, promise, order, limits, np.sort(search.hidden), allowed)
+        return _rescored(self.table, rows, vector, search.depth)
+
+    def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
+        left = [at for at, each in enumerate(searches) if each.weights is not None or each.depth > DEEPEST]
+        exact = self.exact.search(vectors[left], [searches[at] for at in left]) if left else []
+        found = dict(zip(left, exact, strict=True))
+        of_centres = (torch.from_numpy(vectors) @ torch.from_numpy(self.lists.centres).T).numpy()
+        return [found.get(at) or self._hits(vectors[at], of_centres[at], each) for at, each in enumerate(searches)]
+
+    def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows], allowed: Sequence[Mask | None]) -> Doubles:
+        """In a time that does not follow the table's size."""
+        hidden = [np.append(own, target) for own, target in zip(hidden, targets, strict=True)]
+        searches = [Search(COUNTED_PLACES, own, None, mask) for own, mask in zip(hidden, allowed, strict=True)]
+        places, deep = np.empty(len(targets)), []
+        for at, (rows, scores) in enumerate(self.search(vectors, searches)):
+            score = inner_products(self.table, targets[at : at + 1], vectors[at])
+            places[at], hidden[at] = (scores > score).sum() + (scores == score).sum() / 2, np.append(hidden[at], rows)
+            if (scores >= score).sum() == COUNTED_PLACES:
+                deep.append(at)
+        if deep:
+            sample = np.random.default_rng(0).choice(len(self.table), min(len(self.table), SAMPLED_RIVALS), False)
+            rivals, own = (Embedded(rows, self.table[rows]) for rows in (np.sort(sample), targets[deep]))
+            filters = [hidden[at] for at in deep], [allowed[at] for at in deep]
+            below = places_among(_exact, rivals, vectors[deep], own, *filters)
+            places[deep] += below * len(self.table) / len(sample)
+        return places
+
+
+def _exact(table: Floats) -> Index:
+    return Int8Index(table, quantise(table))
+
+
+@kernel()
+def _offer_tile(products: Rows | Floats, start: int, scale: Floats, kept: Hits, hidden: Rows, bounds: Rows) -> None:
+    """`kept` has a row for each query, whose hidden rows lie between two of the `bounds`."""
+    unmasked = np.empty(0, np.bool_)
+    for query in range(len(products)):
+        rows, scores = kept.rows[query], kept.scores[query]
+        for place in range(products.shape[1]):
+            score = np.float32(products[query, place]) * scale[start + place]
+            if score > scores[-1]:
+                _offer(rows, scores, start + place, score, hidden[bounds[query] : bounds[query + 1]], unmasked)
+
+
+def _best_of_all(table: Floats, codes: Codes, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
+    """The true best of thousands of queries, in one pass over the table."""
+    products, shape = fastest_products(), (len(vectors), RECALL_DEPTH + 2 * SPARE_ROWS)
+    queries = quantise(vectors, products.largest_query_code).code
+    kept = Hits(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32))
+    hidden = np.concatenate([np.sort(each.hidden) for each in searches])
+    bounds = np.cumsum([0, *(len(each.hidden) for each in searches)], dtype=np.int32)
+    for tile in pieces(len(table), TILE_ROWS):
+        _offer_tile(products.prepare(codes.code[tile])(queries), tile.start, codes.scale, kept, hidden, bounds)
+    return list(map(partial(_rescored, table, depth=RECALL_DEPTH), kept.rows, vectors))
+
+
+def build_approximate(table: Floats, codes: Codes, sample: Callable[[int], tuple[Floats, list[Search]]]) -> Arrays:
+    """Lists with the least reach that gives the target recall, and their recall on other queries."""
+    index = ApproximateIndex(partition(table, codes), table, Int8Index(table, codes), 1)
     vectors, searches = sample(2 * SAMPLED_QUERIES)
-    truth = exact.search(vectors, searches)
+    searches = [Search(RECALL_DEPTH, each.hidden) for each in searches]
+    truth = _best_of_all(table, codes, vectors, searches)
 
-    def recall(half: slice) -> float:
-        pairs = list(zip(searcher.search(vectors[half], searches[half]), truth[half], strict=True))
+    def recall(reach: float, half: slice) -> float:
+        found = replace(index, reach=reach).search(vectors[half], searches[half])
+        pairs = [(hits, true) for hits, true in zip(found, truth[half], strict=True) if len(true.rows)]
         # By score, so that one of two tied rows is as good as the other.
-        right = sum(np.count_nonzero(hits.scores >= true.scores[-1]) for hits, true in pairs if len(true.rows))
-        wanted = sum(len(true.rows) for _, true in pairs)
-        return float(right / wanted) if wanted else 1.0
+        right = sum(np.count_nonzero(hits.scores >= true.scores[-1]) for hits, true in pairs)
+        return float(right / sum(len(true.rows) for _, true in pairs)) if pairs else 1.0
 
     tuning, checking = slice(0, None, 2), slice(min(1, len(searches) - 1), None, 2)
-    for reach in REACHES.tolist():
-        lists.reach = reach
-        if recall(tuning) >= TARGET_RECALL + TUNING_MARGIN:
-            break
-    figures = {"reach": np.array([lists.reach]), "recall": np.array([recall(checking)])}
-    return {"index": faiss.serialize_index(index), "centres": centres, "radii": radii, **figures}
+    reach = next((it for it in REACHES.tolist() if recall(it, tuning) >= TARGET_RECALL + TUNING_MARGIN), 1.0)
+    return flatten(lists=index.lists) | {"reach": np.array([reach]), "recall": np.array([recall(reach, checking)])}
 
 
-def approximate(built: Arrays, embeddings: Floats, exact: Index) -> FaissIndex:
-    # Read in place, so that workers share the mapped file.
-    index = faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(built["index"]), len(built["index"])))
-    index.referenced_objects = [built["index"]]
-    lists = Lists(index, built["centres"], built["radii"], float(built["reach"][0]))
-    return FaissIndex("approximate", lists, embeddings, exact, float(built["recall"][0]))
+def approximate(built: Arrays, table: Floats, exact: Index) -> ApproximateIndex:
+    return ApproximateIndex(pick(Lists, "lists", built), table, exact, built["reach"].item(), built["recall"].item())

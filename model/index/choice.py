@@ -8,10 +8,11 @@ import torch
 
 from mckgc.model.errors import SettingsError
 from mckgc.model.graph.rows import Floats
+from mckgc.model.index.approximate import approximate, build_approximate
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.int8 import Int8Index
 from mckgc.model.index.quantization import Codes
-from mckgc.model.index.search import ExactIndex, Index, Search
+from mckgc.model.index.search import Index, Search
 from mckgc.model.system.cached_arrays import cached_arrays
 
 IndexChoice = Literal["auto", "exact", "faiss", "approximate"]
@@ -21,31 +22,25 @@ SampleSearches = Callable[[int], tuple[Floats, list[Search]]]
 LARGEST_EXACT_TABLE = 100_000_000
 
 
-def exact_index(embeddings: Floats, codes: Codes, device: torch.device) -> ExactIndex:
-    return Int8Index(embeddings, codes) if device.type == "cpu" else DeviceIndex(embeddings, device)
+def exact_index(embeddings: Floats, codes: Codes, device: torch.device, in_place: bool = False) -> Index:
+    """`in_place` is for an index that is seldom searched, and so not worth a copy of the codes in each process."""
+    return Int8Index(embeddings, codes, in_place=in_place) if device.type == "cpu" else DeviceIndex(embeddings, device)
 
 
 def open_index(
-    choice: IndexChoice,
-    exact: ExactIndex,
-    embeddings: Floats,
-    device: torch.device,
-    version: str | None,
-    sample: SampleSearches,
+    choice: IndexChoice, table: Floats, codes: Codes, device: torch.device, version: str | None, sample: SampleSearches
 ) -> Index:
     if choice not in get_args(IndexChoice):
         raise SettingsError(f"unknown index {choice!r}: use one of {', '.join(get_args(IndexChoice))}")
-    has_faiss = find_spec("faiss") is not None
-    too_large = device.type == "cpu" and embeddings.size > LARGEST_EXACT_TABLE
-    if choice == "exact" or (choice == "auto" and not (too_large and has_faiss)):
+    if choice == "approximate" or (choice == "auto" and device.type == "cpu" and table.size > LARGEST_EXACT_TABLE):
+        built = cached_arrays("approximate", version, lambda: build_approximate(table, codes, sample))
+        return approximate(built, table, exact_index(table, codes, device, in_place=True))
+    exact = exact_index(table, codes, device)
+    if choice != "faiss":
         return exact
-    if not has_faiss:
-        raise SettingsError(f"the {choice} index needs FAISS: install mckgc with its faiss-cpu or faiss-gpu extra")
+    if find_spec("faiss") is None:
+        raise SettingsError("the faiss index needs FAISS: install mckgc with its faiss-cpu or faiss-gpu extra")
     # Imported only here: on macOS, FAISS's OpenMP runtime is reported to clash with torch's.
-    from mckgc.model.index.approximate import approximate, build_approximate
-    from mckgc.model.index.faiss_indexes import flat
+    from mckgc.model.index.faiss_index import FaissIndex
 
-    if choice == "faiss":
-        return flat(embeddings, exact, device)
-    built = cached_arrays("approximate", version, lambda: build_approximate(embeddings, exact, sample))
-    return approximate(built, embeddings, exact)
+    return FaissIndex(table, exact, device)

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from mckgc.model.graph.rows import Floats, Rows
-from mckgc.model.index.search import Hits, Search
+from mckgc.model.graph.rows import Doubles, Floats, Rows
+from mckgc.model.index.search import Hits, Mask, Search
 
 Scan = Callable[[Tensor, Sequence[Search], int], tuple[Tensor, Tensor, Tensor]]
 
@@ -96,14 +96,15 @@ class DeviceIndex:
         found.update(self._proven(self._unpruned, self._step // 8, vectors, searches, rest))
         return [found[position] for position in range(len(searches))]
 
-    def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:
+    def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows], allowed: Sequence[Mask | None]) -> Doubles:
         places = []
         for start in range(0, len(vectors), self._step):
             part = slice(start, start + self._step)
             scores = self._send(vectors[part]) @ self._table.T
             target = self._send(targets[part]).long()[:, None]
             score = scores.gather(1, target)
-            self._hide(scores.scatter_(1, target, -torch.inf), hidden[part])
+            searches = [Search(0, own, None, mask) for own, mask in zip(hidden[part], allowed[part], strict=True)]
+            self._filter(scores.scatter_(1, target, -torch.inf), searches)
             places.append((scores > score).sum(1) + (scores == score).sum(1).double() / 2)
         return torch.cat(places).cpu().numpy()
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mckgc.model.graph.rows import Floats, Rows
-from mckgc.model.index.products import Multiplier, Products, fastest_products
+from mckgc.model.graph.rows import Doubles, Floats, Rows
+from mckgc.model.index.products import Multiplier, Products, by_loop, fastest_products
 from mckgc.model.index.quantization import Bytes, Codes, best, inner_products, quantise, row_dot
-from mckgc.model.index.search import Hits, Search
+from mckgc.model.index.search import UNMASKED, Hits, Mask, Search
 from mckgc.model.system.compiled import REORDER, kernel
+from mckgc.model.system.scratch import pieces
 
 SCAN_BYTES = 32 << 20
 SCANNED_TOGETHER = (4, 64)
@@ -37,7 +38,9 @@ class Tally(NamedTuple):
     """Sorted `query * entities + row`, the targets among them, and then one past the last."""
     cursors: NDArray[np.intp]
     """Each query's next position in `hidden`."""
-    places: NDArray[np.float64]
+    mask: NDArray[np.intp]
+    """The number of each query's mask."""
+    places: Doubles
 
 
 @kernel(inline="always")
@@ -107,21 +110,21 @@ def _select(upper: Floats, table: Floats, vector: Floats, depth: int, hidden: Ro
 
 
 @kernel(fastmath=REORDER)
-def _count_rivals(products: Rows | Floats, start: int, codes: Codes, table: Floats, tally: Tally) -> None:
-    """Adds the rows of one tile, from `start`, that outscore each target."""
-    queries, vectors, scores, hidden, cursors, places = tally
+def _count_rivals(products: Rows | Floats, start: int, codes: Codes, table: Floats, tally: Tally, masks: Mask) -> None:
+    """Adds the rows of one tile, from `start`, that outscore each target. `masks` are of the tile."""
+    queries, vectors, scores, hidden, cursors, mask, places = tally
     size = products.shape[1]
     scales, errors, norms = codes.scale[start:], codes.error[start:], codes.norm[start:]
     verdicts = np.zeros(size + -size % 8, np.uint8)
     eight_verdicts = verdicts.view(np.uint64)
     for query in range(len(products)):
         scale, score, (per_error, per_norm) = queries.scale[query], scores[query], _error_bound(queries, query)
-        above = np.int32(0)
+        above, allowed = np.int32(0), masks[mask[query]]
         for row in range(size):
             gap = np.float32(products[query, row]) * scale * scales[row] - score
             doubt = per_error * errors[row] + per_norm * norms[row]
-            above = np.int32(above + np.int32(gap > doubt))
-            verdicts[row] = ABOVE if gap > doubt else UNSURE if gap >= -doubt else 0
+            above = np.int32(above + np.int32((gap > doubt) & allowed[row]))
+            verdicts[row] = (ABOVE if gap > doubt else UNSURE if gap >= -doubt else 0) * allowed[row]
         place, origin = float(above), query * len(table) + start
         while hidden[cursors[query]] < origin + size:
             row = hidden[cursors[query]] - origin
@@ -149,16 +152,19 @@ class Int8Index:
     kind = "exact"
     recall = 1.0
 
-    def __init__(self, embeddings: Floats, codes: Codes, products: Products | None = None) -> None:
+    def __init__(
+        self, embeddings: Floats, codes: Codes, products: Products | None = None, in_place: bool = False
+    ) -> None:
         self._embeddings = embeddings
         self._codes = codes
-        self._multiplier, self._largest_code = products or fastest_products()
-        self._unweighted, self._unmasked = np.empty(0, np.float32), np.empty(0, np.bool_)
+        self._multiplier, self._largest_code, copies = products or fastest_products()
+        self._by_loop = in_place and copies
+        self._unweighted = np.empty(0, np.float32)
 
     @cached_property
     def _scan(self) -> Multiplier:
-        """Made on first use, since it may copy the codes, and beside an approximate index may never be needed."""
-        return self._multiplier(self._codes.code)
+        """Made on first use, since it may copy the codes, and `places` does without."""
+        return (by_loop if self._by_loop else self._multiplier)(self._codes.code)
 
     def _products(self, queries: Bytes) -> Iterator[Rows | Floats]:
         fewest, most = SCANNED_TOGETHER
@@ -170,19 +176,20 @@ class Int8Index:
         queries = quantise(vectors, self._largest_code)
         found = []
         for query, (products, search) in enumerate(zip(self._products(queries.code), searches, strict=True)):
-            allowed = self._unmasked if search.allowed is None else search.allowed
+            allowed = UNMASKED if search.allowed is None else search.allowed
             upper = _upper_bounds(products, self._codes, queries, query, allowed)
             weights = self._unweighted if search.weights is None else search.weights
             found.append(_select(upper, self._embeddings, vectors[query], search.depth, search.hidden, weights))
         return found
 
-    def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:
+    def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows], allowed: Sequence[Mask | None]) -> Doubles:
         # Hidden rows are copied, so a query about a hub takes the room of many.
         room = np.cumsum([1 + len(rows) // HIDDEN_A_QUERY for rows in hidden])
         ends = [0, *np.flatnonzero(np.diff(room // TILE_QUERIES)) + 1, len(hidden)]
-        return np.concatenate([self._tally(vectors[a:b], targets[a:b], hidden[a:b]) for a, b in pairwise(ends)])
+        parts = (slice(*bounds) for bounds in pairwise(ends))
+        return np.concatenate([self._tally(vectors[it], targets[it], hidden[it], allowed[it]) for it in parts])
 
-    def _tally(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows]) -> NDArray[np.float64]:
+    def _tally(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows], allowed: Sequence[Mask | None]) -> Doubles:
         """A target far down has hundreds of close rivals. Going tile by tile keeps their float32 rows in the cache."""
         table, codes = self._embeddings, self._codes
         origins = np.arange(len(vectors) + 1) * len(table)
@@ -190,8 +197,11 @@ class Int8Index:
         keys = np.concatenate([keys, origins[:-1] + targets, origins[-1:]])
         keys.sort(kind="stable")
         scores, places = _target_scores(table, targets, vectors), np.zeros(len(vectors))
-        tally = Tally(quantise(vectors, self._largest_code), vectors, scores, keys, keys.searchsorted(origins), places)
-        for start in range(0, len(table), TILE_ROWS):
-            products = self._multiplier(codes.code[start : start + TILE_ROWS])(tally.queries.code)
-            _count_rivals(products, start, codes, table, tally)
+        _, first, mask = np.unique([id(each) for each in allowed], return_index=True, return_inverse=True)
+        masks = [np.broadcast_to(True, len(table)) if (it := allowed[at]) is None else it for at in first.tolist()]
+        queries = quantise(vectors, self._largest_code)
+        tally = Tally(queries, vectors, scores, keys, keys.searchsorted(origins), mask, places)
+        for tile in pieces(len(table), TILE_ROWS):
+            products = self._multiplier(codes.code[tile])(queries.code)
+            _count_rivals(products, tile.start, codes, table, tally, np.array([each[tile] for each in masks]))
         return places

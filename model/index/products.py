@@ -1,13 +1,15 @@
 """Products of int8 matrices, through whichever library is fast on this processor."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from mckgc.model.graph.rows import Floats, Rows
-from mckgc.model.index.quantization import LARGEST_CODE, Bytes
+from mckgc.model.index.quantization import LARGEST_CODE, Bytes, code_dot
+from mckgc.model.system.compiled import kernel
 
 Multiplier = Callable[[Bytes], Rows | Floats]
 """Takes queries, and gives their inner products with every row of one table."""
@@ -23,6 +25,8 @@ USUAL_QUERIES = 16
 class Products(NamedTuple):
     prepare: Callable[[Bytes], Multiplier]
     largest_query_code: int = LARGEST_CODE
+    copies: bool = True
+    """Whether it keeps its own copy of the table, in the order that its kernel reads."""
 
 
 def _by_torch(table: Bytes) -> Multiplier:
@@ -38,7 +42,6 @@ def _by_torch(table: Bytes) -> Multiplier:
 
 
 def _by_onednn(table: Bytes) -> Multiplier:
-    """Keeps its own copy of the table, in the order that its kernel reads."""
     packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(table), [USUAL_QUERIES, table.shape[1]])
     zero, unscaled_table = LARGEST_7_BIT_CODE, (packed, torch.ones(1), torch.zeros(1, dtype=torch.int64))
     plain_output = None, 1.0, 0, torch.float32, "none", list[float](), ""
@@ -52,14 +55,28 @@ def _by_onednn(table: Bytes) -> Multiplier:
 
 
 def _by_numkong(table: Bytes) -> Multiplier:
-    """Keeps its own copy of the table, in the order that its kernel reads."""
     import numkong
 
     packed = numkong.dots_pack(table, dtype="int8")
     return lambda queries: np.asarray(numkong.dots_packed(queries, packed))
 
 
-BY_TORCH, BY_ONEDNN, BY_NUMKONG = Products(_by_torch), Products(_by_onednn, LARGEST_7_BIT_CODE), Products(_by_numkong)
+@kernel()
+def _multiply(table: Bytes, queries: Bytes) -> Rows:
+    products = np.empty((len(queries), len(table)), np.int32)
+    for row in range(len(table)):
+        for query in range(len(queries)):
+            products[query, row] = code_dot(table, row, queries, query)
+    return products
+
+
+def by_loop(table: Bytes) -> Multiplier:
+    """Slower than the libraries for a batch, but it reads the table where it lies."""
+    return partial(_multiply, table)
+
+
+BY_TORCH = Products(_by_torch, copies=False)
+BY_ONEDNN, BY_NUMKONG = Products(_by_onednn, LARGEST_7_BIT_CODE), Products(_by_numkong)
 
 
 def fastest_products() -> Products:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.system.compiled import REORDER, kernel
+from mckgc.model.system.scratch import scratch
 
 Bytes = NDArray[np.int8]
 LARGEST_CODE = 127
@@ -41,7 +42,7 @@ def _quantise(vectors: Floats, codes: Codes, largest_code: int) -> None:
 
 
 def quantise(vectors: Floats, largest_code: int = LARGEST_CODE) -> Codes:
-    codes = Codes(np.empty(vectors.shape, np.int8), *np.empty((3, len(vectors)), np.float32))
+    codes = Codes(scratch(vectors.shape, np.int8), *np.empty((3, len(vectors)), np.float32))
     _quantise(vectors, codes, largest_code)
     return codes
 

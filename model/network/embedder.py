@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from mckgc.model.encoders.modality import Modality, ModalityName
-from mckgc.model.graph.rows import Floats, Rows, degrees
+from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.network.mckgc import Fusion, Inputs, Network
+from mckgc.model.system.scratch import pieces, scratch
 
 ROWS_AT_ONCE = 4096
 
@@ -20,7 +21,7 @@ class Embedder:
         network: Network,
         structure: Tensor,
         modalities: Mapping[ModalityName, Modality],
-        triples: Rows,
+        degree: Rows,
         dtype: torch.dtype = torch.float32,
     ) -> None:
         """Everything follows `structure` to its device."""
@@ -28,7 +29,7 @@ class Embedder:
         self.network = network.to(self.device)
         self.structure = structure
         self.features = [torch.from_numpy(each.vectors).to(self.device) for each in modalities.values()]
-        present = np.stack([degrees(triples, len(structure)) > 0, *(each.present for each in modalities.values())])
+        present = np.stack([degree > 0, *(each.present for each in modalities.values())])
         # An entity without facts has no structure to learn, so its text and image speak for it if it has any.
         present[0] |= ~present.any(0)
         self.present = torch.from_numpy(present).to(self.device)
@@ -51,10 +52,11 @@ class Embedder:
         return self.network.fuse(self.network.align(inputs), inputs.present, self.rows(relations))
 
     @torch.inference_mode()
-    def candidates(self) -> Floats:
-        """Every entity's fused embedding."""
-        fused = torch.empty(self.structure.shape, dtype=torch.float32)
-        rows = torch.arange(len(fused), device=self.device)
-        for part, out in zip(rows.split(ROWS_AT_ONCE), fused.split(ROWS_AT_ONCE), strict=True):
-            out.copy_(self.network.candidates(self.inputs(part)))
-        return fused.numpy()
+    def candidates(self, rows: slice = slice(None)) -> Floats:
+        """The fused embeddings of these entities."""
+        start, stop, _ = rows.indices(len(self.structure))
+        fused = scratch((stop - start, self.structure.shape[1]), np.float32)
+        for piece in pieces(len(fused), ROWS_AT_ONCE):
+            inputs = self.inputs(torch.arange(start + piece.start, start + piece.stop, device=self.device))
+            torch.from_numpy(fused[piece]).copy_(self.network.candidates(inputs))
+        return fused

@@ -98,8 +98,8 @@ class FeatureEncoders:
 
     def _index(self, name: ModalityName) -> Index:
         def compute() -> Arrays:
-            vectors = self._modalities[name].centred(self._modalities[name].vectors)
+            vectors = self._modalities[name].centred_rows()
             return {"vectors": vectors} | flatten(codes=quantise(vectors))
 
         arrays = cached_arrays(f"{name}-features", self._version, compute)
-        return exact_index(arrays["vectors"], pick(Codes, "codes", arrays), self._device)
+        return exact_index(arrays["vectors"], pick(Codes, "codes", arrays), self._device, in_place=True)

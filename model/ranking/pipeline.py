@@ -20,8 +20,8 @@ from mckgc.model.evidence.features.gather import gather
 from mckgc.model.evidence.features.rarity import degree_rarity
 from mckgc.model.evidence.shortlist import BY_EMBEDDING, BY_RULES, FOR_NEW_ENTITIES
 from mckgc.model.graph.adjacency import answers, build_adjacency, relations_between
-from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
-from mckgc.model.index.choice import IndexChoice, exact_index, open_index
+from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in, degrees
+from mckgc.model.index.choice import IndexChoice, open_index
 from mckgc.model.index.quantization import best, inner_products
 from mckgc.model.index.search import NO_ROWS, Hits, Search
 from mckgc.model.network.embedder import Embedder
@@ -70,14 +70,14 @@ class _Found(NamedTuple):
 
 class Ranker:
     def __init__(
-        self, model: TrainedModel, device: torch.device, index: IndexChoice = "exact", version: str | None = None
+        self, model: TrainedModel, device: torch.device, index: IndexChoice = "auto", version: str | None = None
     ) -> None:
         """With the model's `version`, what is precomputed is kept in the cache folder."""
         self.use(model)
         # A graph small enough for kernel ridge regression is quick to scan, and gains from a longer shortlist.
         self.depth = BY_EMBEDDING * (2 if model.mined.kernel_ridge.code.size else 1)
         structure = torch.from_numpy(model.structure).to(device)
-        self.embedder = Embedder(model.network, structure, model.modalities, model.triples)
+        self.embedder = Embedder(model.network, structure, model.modalities, degrees(model.triples, len(structure)))
         self.embeddings, self.codes, self.arrays, counts = precompute(model, self.embedder, version)
         mined, rarity = model.mined, degree_rarity(self.arrays.degree)
         mined_arrays = mined.rules, mined.profile, mined.kernel_ridge, mined.lexicon.weight
@@ -86,9 +86,8 @@ class Ranker:
         )
         self.truth = Truth(self.evidence, counts, model.missing_share)
         self._query_kernel = QueryKernel(self.embedder)
-        self.exact = exact_index(self.embeddings, self.codes, device)
         sample = partial(sample_searches, self.embedder, self.arrays.edges)
-        self.index = open_index(index, self.exact, self.embeddings, device, version, sample)
+        self.index = open_index(index, self.embeddings, self.codes, device, version, sample)
         self._removed = build_adjacency(model.removed, len(model.entities)) if len(model.removed) else None
 
     def use(self, model: TrainedModel) -> None:

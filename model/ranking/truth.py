@@ -47,11 +47,6 @@ class Truth:
         row = question.subject.row
         return NO_ROWS if row < 0 or self.loops[question.relation] else self._rows[row : row + 1]
 
-    def unfit(self, question: Question) -> Rows:
-        """All the rows that `fits` would refuse, in no order. The subject may be there twice."""
-        kinds = self.answer_kinds(question.relation)
-        return np.concatenate([NO_ROWS if kinds is None else self._rows[~kinds], self.itself(question)])
-
     def fits(self, question: Question, rows: Rows) -> NDArray[np.bool_]:
         """Whether each can be an answer: of the right kind, and not the subject unless the relation has loops."""
         kinds = self.answer_kinds(question.relation)

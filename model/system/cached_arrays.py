@@ -20,7 +20,8 @@ from mckgc.model.system.version import code_hash
 
 logger = logging.getLogger(__name__)
 
-ENTRIES_KEPT = 12
+# A model has from five entries to nine.
+ENTRIES_KEPT = 27
 # The process that fills an entry touches its lock this often. One that stops doing so is not waited for.
 HEARTBEAT_SECONDS = 0.5
 STALLED_AFTER_SECONDS = 10.0

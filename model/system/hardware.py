@@ -28,6 +28,12 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def with_room_for(device: torch.device, size: int) -> torch.device:
+    """The CPU in place of a GPU that has fewer bytes than this."""
+    too_small = device.type == "cuda" and torch.cuda.get_device_properties(device).total_memory < size
+    return torch.device("cpu") if too_small else device
+
+
 def fast_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it; emulated, it is far slower than float32."""
     if device.type == "cuda":

@@ -137,3 +137,19 @@ def test_everything_asks_for_the_one_python():
     images = re.findall(r"python:([\d.]+)", "".join((ROOT / it).read_text() for it in ("docker/Dockerfile", GPU[0])))
     assert set(images) == {wanted}
     assert f'requires-python = ">={wanted},' in (ROOT / "pyproject.toml").read_text()
+
+
+def test_the_sharded_job_starts_one_torchrun_in_each_pod_and_only_they_reach_each_other():
+    from torch.distributed.run import get_args_parser
+
+    objects = kubernetes("sharded")
+    job, service = (objects[kind, "mckgc-train"]["spec"] for kind in ("Job", "Service"))
+    [container] = (pod := job["template"]["spec"])["containers"]
+    program, *words = [word.replace("$(JOB_COMPLETION_INDEX)", "3") for word in container["command"]]
+    launch = get_args_parser().parse_args([*words, *container["args"]])
+    assert (program, launch.training_script, launch.module, launch.node_rank) == ("torchrun", "mckgc.cli", True, 3)
+    assert int(launch.nnodes) == job["completions"] == job["parallelism"]
+    assert launch.master_addr == f"mckgc-train-0.{pod['subdomain']}"
+    assert build_parser("train").parse_args(launch.training_script_args).if_changed
+    policy, peers = objects["NetworkPolicy", "mckgc-train"]["spec"], {"matchLabels": service["selector"]}
+    assert (policy["podSelector"], policy["ingress"]) == (peers, [{"from": [{"podSelector": peers}]}])

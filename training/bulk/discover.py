@@ -15,6 +15,7 @@ from mckgc.model.ranking.questions import Question, Selection
 from mckgc.model.schema.requests import Options, validate
 from mckgc.training.bulk.review import Review, Source, check_limits, loaded, sentences, text_columns, write_for_review
 from mckgc.training.data.triple_sets import SLOTS
+from mckgc.training.processes import ALONE, Processes
 from mckgc.training.threads import in_threads
 
 MIN_CHANCE = 0.01
@@ -35,6 +36,7 @@ def discover(
     relations: Sequence[str] | None = None,
     explain: bool = False,
     progress: bool = True,
+    processes: Processes = ALONE,
 ) -> int:
     """Writes the `top` facts, likeliest first, from the `k` best answers of each query. Returns how many."""
     validate(Options, {"k": k})
@@ -46,20 +48,24 @@ def discover(
         if relations is None
         else sorted(map(vocabulary.relations.row, {*relations}))
     )
-    queries = sum(len(batch.subjects) for batch in _batches(predictor.ranker, relation_rows))
+    queries = sum(len(batch.subjects) for batch in processes.taken(_batches(predictor.ranker, relation_rows)))
 
     def find() -> pl.DataFrame:
         best = _Best(top, min_probability)
         with tqdm(total=queries, desc="discover", unit=" queries", disable=not progress) as bar:
             for asked, facts in in_threads(
-                partial(_proposals, predictor.ranker, k), _batches(predictor.ranker, relation_rows)
+                partial(_proposals, predictor.ranker, k), processes.taken(_batches(predictor.ranker, relation_rows))
             ):
                 best.add(facts)
                 bar.update(asked)
+        for facts in processes.from_each(best.facts())[1:]:
+            best.add(facts)
         review, facts = Review(predictor), best.facts()
-        return review.named(facts).with_columns(_reasons(review, facts, progress) if explain else [])
+        return review.named(facts).with_columns(
+            _reasons(review, facts, progress) if explain and processes.is_first else []
+        )
 
-    return write_for_review(find, out)
+    return write_for_review(find, out, processes)
 
 
 def _reasons(review: Review, facts: pl.DataFrame, progress: bool) -> list[pl.Series]:

@@ -10,6 +10,7 @@ from mckgc.model.errors import SettingsError
 from mckgc.model.evidence.explain import Explainer, Json
 from mckgc.model.graph.adjacency import answers
 from mckgc.training.bulk.output import write_tables
+from mckgc.training.processes import Processes
 
 MOST_LISTED = 10
 
@@ -28,8 +29,14 @@ def check_limits(top: int | None, name: str, probability: float) -> None:
         raise SettingsError(f"{name} must be from 0 to 1")
 
 
-def write_for_review(find: Callable[[], pl.DataFrame], out: str | Path) -> int:
-    """Returns the number of rows. The search runs inside the writer, so an output that fails is known at once."""
+def write_for_review(find: Callable[[], pl.DataFrame], out: str | Path, processes: Processes) -> int:
+    """Returns the number of rows. The search runs inside the writer, so an output that fails is known at once.
+
+    Every process takes its part in `find`, and what the first one finds is written.
+    """
+    if not processes.is_first:
+        find()
+        return processes.from_each(0)[0]
     found: list[pl.DataFrame] = []
 
     def tables() -> Iterator[pl.DataFrame]:
@@ -37,7 +44,7 @@ def write_for_review(find: Callable[[], pl.DataFrame], out: str | Path) -> int:
         yield found[0]
 
     write_tables(tables(), Path(out))
-    return len(found[0])
+    return processes.from_each(len(found[0]))[0]
 
 
 def text_columns(**columns: Sequence[str | None]) -> list[pl.Series]:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -19,13 +18,15 @@ from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.graph.adjacency import build_adjacency
 from mckgc.model.graph.rows import Doubles, Rows
 from mckgc.model.system.hardware import cache_few_kernels, repeatable
+from mckgc.model.system.scratch import joined
 from mckgc.training.bulk.review import Source, check_limits, loaded, text_columns, write_for_review
 from mckgc.training.curation.decoys import FIRST_OF_HEAD, Decoys, Mistake, draw_decoys
 from mckgc.training.curation.folds import FOLDS, PARTS, draw_parts, fold_models
-from mckgc.training.curation.hearing import STANDING, Heard, Hearing
+from mckgc.training.curation.hearing import NOTHING_HEARD, STANDING, Heard, Hearing
 from mckgc.training.curation.mixture import Examples, fit_mixture
 from mckgc.training.curation.objections import Fact, Objections
 from mckgc.training.data.triple_sets import among, as_frame
+from mckgc.training.processes import ALONE, Processes
 
 # Where fitting starts, and what a graph too small to fit on gets.
 ASSUMED_ERRORS = 0.02
@@ -56,6 +57,7 @@ def audit(
     max_probability: float = 1.0,
     seed: int = 0,
     progress: bool = True,
+    processes: Processes = ALONE,
 ) -> int:
     """Writes the graph's facts, or the `top` of them, least likely first. Returns how many.
 
@@ -66,16 +68,19 @@ def audit(
     model = predictor.ranker.model
 
     def find() -> pl.DataFrame:
-        verdicts = judge(model, predictor.ranker.embedder.device, seed, progress)
+        verdicts = judge(model, processes._replace(device=predictor.ranker.embedder.device), seed, progress)
+        if verdicts is None:
+            return pl.DataFrame()
         order = np.argsort(verdicts.probabilities, kind="stable")
         order = order[~among(model.triples, model.confirmed)[order]]
         return _table(predictor, verdicts, order[verdicts.probabilities[order] <= max_probability][:top])
 
-    return write_for_review(find, out)
+    return write_for_review(find, out, processes)
 
 
-def judge(model: TrainedModel, device: torch.device, seed: int, progress: bool) -> Verdicts:
-    facts, rng = model.triples, np.random.default_rng(seed)
+def judge(model: TrainedModel, processes: Processes, seed: int, progress: bool) -> Verdicts | None:
+    """The first process gets the verdicts."""
+    device, facts, rng = processes.device, model.triples, np.random.default_rng(seed)
     if (count := len(facts)) < PARTS:
         unopposed = np.ones((count, 2), np.bool_), np.full_like(facts, -1), np.zeros(count)
         return Verdicts(np.full(count, 1 - ASSUMED_ERRORS), *unopposed)
@@ -84,7 +89,9 @@ def judge(model: TrainedModel, device: torch.device, seed: int, progress: bool) 
     kinds = np.concatenate([np.full(count, -1, np.int32), decoys.mistakes])
     cache_few_kernels()
     with repeatable(device):
-        heard = _hear_all(model, decoys, draw_parts(facts, len(model.entities), rng), device, seed, progress)
+        heard = _hear_all(model, decoys, draw_parts(facts, len(model.entities), rng), processes, seed, progress)
+        if not processes.is_first:
+            return None
         no_traits = np.empty((len(sources), 0), np.bool_)
         examples = Examples(heard.features.reshape(len(sources), -1), facts[sources, 1], kinds, no_traits, sources)
         mistakes = fit_mixture(examples, len(Mistake), ASSUMED_ERRORS / len(Mistake), EPOCHS, seed, device)
@@ -101,12 +108,15 @@ def judge(model: TrainedModel, device: torch.device, seed: int, progress: bool) 
 
 
 def _hear_all(
-    model: TrainedModel, decoys: Decoys, parts: NDArray[np.int64], device: torch.device, seed: int, progress: bool
+    model: TrainedModel, decoys: Decoys, parts: NDArray[np.int64], processes: Processes, seed: int, progress: bool
 ) -> Heard:
     """The stored facts and then the decoys, each of which is heard while its source is left out."""
     facts, stored = model.triples, build_adjacency(model.triples, len(model.entities))
     claimed, sources = np.concatenate([facts, decoys.facts]), np.concatenate([np.arange(len(facts)), decoys.sources])
-    heard, positions = [], []
+    # Each process takes a run of the parts, in the order of their folds, so that it learns few models.
+    by_fold = sorted(range(PARTS), key=lambda part: part % FOLDS)[processes.share(PARTS)]
+    folds, own_claims = sorted({part % FOLDS for part in by_fold}), np.isin(parts[sources], by_fold).sum()
+    positions, heard = [np.empty(0, np.intp)], [NOTHING_HEARD]
     layout = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
     # Learning and hearing take about half of the time each.
     with tqdm(total=2, desc="audit", bar_format=layout, disable=not progress) as bar:
@@ -114,17 +124,17 @@ def _hear_all(
         def advance(share: float) -> None:
             bar.update(min(share, 2 - bar.n))
 
-        for fold, unaware in enumerate(fold_models(model, parts, device, seed, advance)):
-            hearing = Hearing(unaware, stored, device)
-            for part in range(fold, PARTS, FOLDS):
-                if len(own := np.flatnonzero(parts[sources] == part)):
+        for fold, unaware in zip(folds, fold_models(model, parts, folds, processes.device, seed, advance), strict=True):
+            hearing = Hearing(unaware, stored, processes.device)
+            for part in by_fold:
+                if part % FOLDS == fold and len(own := np.flatnonzero(parts[sources] == part)):
                     hearing.use_edges(facts[parts != part])
                     heard.append(hearing.hear(claimed[own], facts[sources[own]]))
                     positions.append(own)
-                    advance(len(own) / len(claimed))
+                    advance(len(own) / own_claims)
             del hearing, unaware
-    order = np.argsort(np.concatenate(positions))
-    return Heard(*(np.concatenate(each)[order] for each in zip(*heard, strict=True)))
+    order = np.argsort(processes.gather(np.concatenate(positions)))
+    return Heard(*(processes.gather(joined(each))[order] for each in zip(*heard, strict=True)))
 
 
 def _table(predictor: Predictor, verdicts: Verdicts, order: NDArray[np.intp]) -> pl.DataFrame:

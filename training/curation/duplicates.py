@@ -10,18 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import torch
 from tqdm import tqdm
 
 from mckgc.model import Predictor
 from mckgc.model.graph.adjacency import answers
 from mckgc.model.graph.rows import Doubles, Rows, are_in
 from mckgc.model.system.hardware import repeatable
+from mckgc.model.system.scratch import joined
 from mckgc.training.bulk.review import Source, check_limits, listed, loaded, text_columns, write_for_review
 from mckgc.training.curation.mixture import Examples, fit_mixture
 from mckgc.training.curation.objections import MOST_NAMED, RARELY_SEVERAL, Objections
 from mckgc.training.curation.pairs import Kind, PairExamples, traits
 from mckgc.training.curation.side_data import ALIKE_COSINE
+from mckgc.training.processes import ALONE, Processes
 
 # Splitting more entities at once would leave another graph, so a small one is split again and again.
 PLANTED, SPLIT_AT_ONCE, MOST_ROUNDS = 8_000, 0.1, 20
@@ -39,6 +40,7 @@ def duplicates(
     min_probability: float = 0.0,
     seed: int = 0,
     progress: bool = True,
+    processes: Processes = ALONE,
 ) -> int:
     """Writes the `top` pairs, with the better connected entity as `id`. Returns how many.
 
@@ -49,27 +51,29 @@ def duplicates(
 
     def find() -> pl.DataFrame:
         examples = PairExamples(predictor.ranker.model, seed)
-        pairs, chances = _judge(examples, predictor.ranker.embedder.device, seed, progress)
+        pairs, chances = _judge(examples, processes._replace(device=predictor.ranker.embedder.device), seed, progress)
         rejected = set(map(tuple, predictor.ranker.model.distinct.tolist()))
         order = np.argsort(-chances, kind="stable")[: top + len(rejected)]
         wanted = [at for at in order.tolist() if chances[at] >= min_probability and (*pairs[at],) not in rejected]
         return _table(predictor, examples, pairs[wanted[:top]], chances[wanted[:top]])
 
-    return write_for_review(find, out)
+    return write_for_review(find, out, processes)
 
 
-def _judge(examples: PairExamples, device: torch.device, seed: int, progress: bool) -> tuple[Rows, Doubles]:
-    """The plausible pairs, and the chance of each."""
+def _judge(examples: PairExamples, processes: Processes, seed: int, progress: bool) -> tuple[Rows, Doubles]:
+    """The plausible pairs, and the chance of each. Only the first process gets any."""
     entities, candidates = len(examples.graph.names), examples.candidates()
+    candidates, device = candidates[processes.share(len(candidates))], processes.device
     at_once = min(PLANTED, max(1, round(SPLIT_AT_ONCE * entities)))
-    rounds, parts, kept = min(MOST_ROUNDS, -(-PLANTED // at_once)), [], []
+    rounds, observed, kept = min(MOST_ROUNDS, -(-PLANTED // at_once)), [], []
     with tqdm(total=len(candidates) + rounds * at_once, desc="duplicates", unit=" pairs", disable=not progress) as bar:
         for some in np.split(candidates, range(PAIRS_AT_ONCE, len(candidates), PAIRS_AT_ONCE)):
             plausible = examples.plausible(own := examples.observed(some))
-            parts.append((-1, own[plausible]))
+            observed.append(own[plausible])
             kept.append(some[plausible])
             bar.update(len(some))
-        if not len(pairs := np.concatenate(kept)):
+        parts = [(-1, processes.gather(joined(observed)))]
+        if not len(pairs := processes.gather(joined(kept))):
             return pairs, np.empty(0)
         for _ in range(rounds):
             parts += [(kind, own[examples.plausible(own)]) for kind, own in examples.planted(at_once).items()]

@@ -4,7 +4,7 @@ Embeddings and rules are costly, so they leave out a whole fold. Edges are cheap
 with the edges of all the other parts as evidence.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,11 +16,11 @@ from mckgc.model.graph.inverses import find_inverses
 from mckgc.model.graph.rows import Rows, both_directions
 from mckgc.training.assembly import Assembler
 from mckgc.training.data.inverse_relations import inverse_pairs, missing_twins
-from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.hyperparameters import Hyperparameters, choose_hyperparameters
 from mckgc.training.embedding.loop import for_bundle
 from mckgc.training.embedding.step import Learner, initial_weights
 from mckgc.training.mining.links import SideEvidence
+from mckgc.training.processes import Processes
 from mckgc.training.settings import TrainSettings
 
 FOLDS, PARTS_A_FOLD = 4, 6
@@ -60,14 +60,19 @@ def _hyperparameters(model: TrainedModel, seed: int) -> Hyperparameters:
 
 
 def fold_models(
-    model: TrainedModel, parts: NDArray[np.int64], device: torch.device, seed: int, advance: Callable[[float], object]
+    model: TrainedModel,
+    parts: NDArray[np.int64],
+    folds: Sequence[int],
+    device: torch.device,
+    seed: int,
+    advance: Callable[[float], object],
 ) -> Iterator[TrainedModel]:
     """Each has the bundle's second stage. `advance` is told each share of the learning that is done."""
     hyper, mined, inverses = _hyperparameters(model, seed), model.mined, inverse_pairs(model.triples)
     side = SideEvidence(mined.links, mined.lexicon, mined.words)
     assembler = Assembler(model.entities, model.relations, model.modalities, side, model.missing_share, seed, device)
-    seen = 2 * (FOLDS - 1) * len(parts) * hyper.epochs
-    for fold in range(FOLDS):
+    seen = 2 * (FOLDS - 1) / FOLDS * len(folds) * len(parts) * hyper.epochs
+    for fold in folds:
         facts = model.triples[parts % FOLDS != fold]
         start = initial_weights(hyper, len(model.entities), len(model.relations), model.modalities)
         learner = Learner(start, model.modalities, facts, hyper, Processes(device), missing_twins(facts, inverses))

@@ -40,6 +40,11 @@ class Heard(NamedTuple):
     """(facts, 2): that the rival is right, if the query lacks an answer."""
 
 
+NOTHING_HEARD = Heard(
+    np.empty((0, 2, _STANDING + len(COLUMNS)), np.float16), np.empty((0, 2), np.int32), np.empty((0, 2), np.float32)
+)
+
+
 @kernel()
 def _stand(
     rows: Rows, scores: Floats, columns: Floats, fits: NDArray[np.bool_], stored: NDArray[np.bool_], claims: Rows

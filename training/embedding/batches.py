@@ -5,20 +5,49 @@ from numpy.typing import NDArray
 
 from mckgc.model.graph.adjacency import Adjacency, answers, lower_bound
 from mckgc.model.graph.rows import Rows
+from mckgc.model.graph.sorting import row_numbers, sorted_by
 from mckgc.model.system.compiled import kernel
+from mckgc.model.system.scratch import pieces, scratch
 
 # A query costs a step as much with several answers as with one, but a hub's answers must not fill a step.
 TOGETHER = 8
 
 
+@kernel()
+def _find_runs(queries: Rows, order: Rows, starts: Rows) -> int:
+    """Writes where each run starts in `order`, and then where the last one ends. Returns the number of runs."""
+    runs = 0
+    for position, row in enumerate(order):
+        last = order[position - 1]
+        is_other = queries[row, 0] != queries[last, 0] or queries[row, 1] != queries[last, 1]
+        if position == 0 or is_other or position - starts[runs - 1] == TOGETHER:
+            starts[runs] = position
+            runs += 1
+    starts[runs] = len(order)
+    return runs
+
+
+@kernel()
+def _copy_runs(queries: Rows, order: Rows, starts: Rows, runs: NDArray[np.intp], out: Rows) -> None:
+    written = 0
+    for run in runs:
+        for row in order[starts[run] : starts[run + 1]]:
+            for column in range(3):
+                out[written, column] = queries[row, column]
+            written += 1
+
+
 def shuffled(queries: Rows, rng: np.random.Generator) -> Rows:
     """A random order in which the answers to one (entity, relation) come in runs of up to `TOGETHER`."""
-    queries = rng.permutation(queries)
-    keys = query_keys(queries)
-    order = np.argsort(keys, kind="stable")
-    keys, positions = keys[order], np.arange(len(order))
-    first_of_run = positions - (positions - keys.searchsorted(keys)) % TOGETHER
-    return queries[order[np.argsort(rng.random(len(order))[first_of_run], kind="stable")]]
+    rng.shuffle(order := row_numbers(len(queries)))
+    order, starts = sorted_by(queries, (0, 1), order), scratch((len(queries) + 1,), np.int32)
+    runs = _find_runs(queries, order, starts)
+    lots, out = rng.random(out=scratch((len(queries),), np.float64)), scratch(queries.shape, np.int32)
+    # In place, since a run never starts before its own number.
+    for piece in pieces(runs):
+        lots[piece] = lots[starts[piece]]
+    _copy_runs(queries, order, starts, np.argsort(lots[:runs]), out)
+    return out
 
 
 def query_keys(queries: Rows) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """What `--resume` goes on from: a hidden folder beside the bundle, removed once the bundle is written.
 
 A checkpoint's name holds a mark made from its run's data and settings, so that no other run can take it for its own.
+Several processes each write a part with their own rows. Once all have, the first writes the list of those parts.
 """
 
 import hashlib
@@ -9,14 +10,16 @@ import os
 import shutil
 import time
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 
 from mckgc.model.errors import BundleError, DataError, MckgcError, SettingsError
+from mckgc.model.system.scratch import joined
 from mckgc.training.log import Log
+from mckgc.training.processes import Processes
 from mckgc.training.settings import TrainSettings, load_settings
 
 Resume = bool | Literal["if-same"]
@@ -25,13 +28,35 @@ Resume = bool | Literal["if-same"]
 _DATA, _SETTINGS = "data.sha256", "settings.json"
 # These say where and how a run proceeds, not what it learns, so a resumed run may change them.
 _INCIDENTAL = {"device", "checkpoint_seconds"}
+# The tensors of a state that start with a row for each of its entities.
+_BY_ENTITY = ("learner", "structure"), ("learner", "sums"), ("average", 0), ("average", 1), ("best", 0), ("best", 1)
+
+State = dict[str, Any]
 
 
-def fingerprint(parts: Iterable[bytes | memoryview]) -> str:
+def fingerprint(parts: Iterable[Iterable[bytes | memoryview]]) -> str:
+    """Each part comes in pieces, which may be cut anywhere."""
     digest = hashlib.sha256()
     for part in parts:
-        digest.update(hashlib.sha256(part).digest())
+        own = hashlib.sha256()
+        for piece in part:
+            own.update(piece)
+        digest.update(own.digest())
     return digest.hexdigest()
+
+
+def _resharded(parts: list[tuple[int, State]], own: slice) -> State:
+    """The state of the rows `own`, from parts that cover them. Each comes with its first row."""
+    state, sizes = parts[0][1], [len(part["learner"]["structure"]) for _, part in parts]
+    if (parts[0][0], sizes) != (own.start, [own.stop - own.start]):
+        for group, name in _BY_ENTITY:
+            rows = [
+                part[group][name][:size][max(0, own.start - start) : max(0, own.stop - start)]
+                for (start, part), size in zip(parts, sizes, strict=True)
+            ]
+            rest = state[group][name][sizes[0] :]
+            state[group][name] = torch.from_numpy(joined(each.numpy() for each in (*rows, rest)))
+    return state
 
 
 def _folder(out: Path) -> Path:
@@ -51,13 +76,16 @@ def interrupted_settings(out: Path) -> dict[str, Any] | None:
 
 
 class Checkpoints:
-    def __init__(self, out: Path, settings: TrainSettings, resume: Resume, log: Log) -> None:
+    def __init__(self, out: Path, settings: TrainSettings, resume: Resume, log: Log, processes: Processes) -> None:
         self.folder = _folder(out)
         self._out, self._settings, self._resume, self._log = out, settings, resume, log
-        self._last, self._mark = time.monotonic(), ""
+        self._processes, self._last, self._mark = processes, time.monotonic(), ""
 
-    def begin(self, data: str) -> None:
-        """`data` is the fingerprint of the graph and its features."""
+    def begin(self, data: Callable[[], str]) -> None:
+        """`data` gives the first process the fingerprint of the graph and its features."""
+        self._mark = self._processes.on_first(lambda: self._begin(data()))
+
+    def _begin(self, data: str) -> str:
         try:
             resuming = self._resume and self._follows_interrupted_run(data)
         except MckgcError:
@@ -72,7 +100,7 @@ class Checkpoints:
             self.clear()
             self._write(_DATA, data)
             self._write(_SETTINGS, recorded)
-        self._mark = fingerprint([data.encode(), recorded.encode()])[:12]
+        return fingerprint([[data.encode()], [recorded.encode()]])[:12]
 
     def _follows_interrupted_run(self, data: str) -> bool:
         if (recorded := interrupted_settings(self._out)) is None:
@@ -89,7 +117,7 @@ class Checkpoints:
                 )
         return True
 
-    def _write(self, name: str, content: str | dict[str, Any]) -> None:
+    def _write(self, name: str, content: str | State) -> None:
         partial = self.folder / f"{name}.partial"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -108,17 +136,48 @@ class Checkpoints:
     def _unmarked(self, stage: str) -> Path:
         return self.folder / f"{stage}.pt"
 
-    def save_if_due(self, stage: str, state: dict[str, Any]) -> None:
-        if time.monotonic() - self._last >= self._settings.checkpoint_seconds:
-            self._write(self._marked(stage).name, state)
-            self._last = time.monotonic()
+    def save_if_due(self, stage: str, state: State, own: slice) -> None:
+        """`own` are the entities whose rows the state has."""
+        processes, whole = self._processes, self._marked(stage)
+        if not processes.on_first(lambda: time.monotonic() - self._last >= self._settings.checkpoint_seconds):
+            return
+        parts = {}
+        if processes.size > 1:
+            name = f"{whole.stem}.epoch-{len(state['history'])}.rows-{own.start}-{own.stop}.{processes.rank}.part"
+            self._write(name, state)
+            state = {"parts": (parts := dict(processes.from_each((name, (own.start, own.stop)))))}
+        processes.on_first(lambda: self._write(whole.name, state))
+        for path in self.folder.glob(f"{whole.stem}.*.part"):
+            if path.name not in parts:
+                path.unlink(missing_ok=True)
+        self._last = time.monotonic()
 
-    def load(self, stage: str) -> dict[str, Any] | None:
-        if state := self._read(self._marked(stage)):
-            self._log.say(f"{stage} goes on after epoch {len(state['history'])}")
-        return state
+    def _parts(self, stage: str) -> dict[str, tuple[int, int]]:
+        """The files of a stage's checkpoint, with the entities that each one has."""
+        if (state := self._read(whole := self._marked(stage))) is None:
+            return {}
+        return state.get("parts") or {whole.name: (0, len(state["learner"]["structure"]))}
 
-    def _read(self, path: Path) -> dict[str, Any] | None:
+    def load(self, stage: str, own: slice) -> State | None:
+        """The state of the entities `own`, however many processes wrote it."""
+        if not (files := self._processes.on_first(lambda: self._parts(stage))):
+            return None
+        needed = [name for name, (start, stop) in files.items() if start < own.stop and own.start < stop] or [*files]
+        missing = self._processes.from_each([name for name in needed if not (self.folder / name).exists()])
+        if any(missing) and self._resume is True:
+            rank, (name, *_) = next(each for each in enumerate(missing) if each[1])
+            raise BundleError(
+                f"process {rank} does not find {self.folder / name}. Nothing was changed. Give each machine the "
+                "ranks that it had, or put the files of all in one folder that each can read"
+            )
+        parts = [(files[name][0], part) for name in needed if (part := self._read(self.folder / name))]
+        if not all(self._processes.from_each(len(parts) == len(needed))):
+            self._log.say(f"A part of the checkpoint of {stage} is missing or damaged, so it is learned again")
+            return None
+        self._log.say(f"{stage} goes on after epoch {len(parts[0][1]['history'])}")
+        return _resharded(parts, own)
+
+    def _read(self, path: Path) -> State | None:
         if not path.exists():
             return None
         try:
@@ -129,7 +188,7 @@ class Checkpoints:
             whole = False
         if not whole:
             self._log.say(f"The checkpoint {path} is damaged, so its stage is learned again")
-        return torch.load(path, "cpu", weights_only=True) if whole else None
+        return torch.load(path, "cpu", weights_only=True, mmap=True) if whole else None
 
     def has_unmarked(self, stage: str) -> bool:
         """Earlier releases did not mark a checkpoint, and let two runs write to one folder."""

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.encoders.pretrained import ImageEncoder, TextEncoder, entity_text, pin
 from mckgc.model.encoders.reference import EncoderRef
 from mckgc.model.errors import MckgcError
+from mckgc.model.system.scratch import pieces, scratch
 from mckgc.training.data.graph import Graph
 from mckgc.training.encoding.cache import FeatureCache, content_key
 from mckgc.training.reading.files import some
@@ -41,30 +43,31 @@ def encode_modality(
     if name in graph.vectors:
         given = graph.vectors[name]
         return (given if given.present.any() else None), []
-    if name == "text":
-        texts = (entity_text(label, text) for label, text in graph.entities["label", "text"].iter_rows())
-        items = [[text] if text else [] for text in texts]
-    else:
-        items = graph.entities["images"].to_list()
-    key_of = _text_key if name == "text" else _file_key
-    keys = {item: key_of(item) for owned in items for item in owned}
-    contents = {key: item for item, key in keys.items() if key}
-    vectors: _Vectors = {}
-    notes: list[str] = []
-    if contents:
-        encoder = pin(encoder)
-        vectors = _encode_through_cache(name, contents, encoder, device, progress, notes)
-    if unreadable := [item for item, key in keys.items() if key not in vectors]:
-        notes.append(f"Images that cannot be read, and are left out: {len(unreadable):,}. {some(unreadable, 20)}.")
-    if not vectors:
-        return None, notes
+    pinned, matrix, present = lru_cache(partial(pin, encoder)), None, np.zeros(len(graph.entities), np.bool_)
+    key_of, notes, unreadable = _text_key if name == "text" else _file_key, list[str](), dict[str, None]()
+    for piece in pieces(len(present)):
+        items = _items(graph.entities[piece], name)
+        keys = {item: key_of(item) for owned in items for item in owned}
+        contents = {key: item for item, key in keys.items() if key}
+        among = f" of entities {piece.start + 1:,} to {piece.stop:,}" * (len(items) < len(present))
+        title = f"Encoding {name}{among}" if progress else None
+        vectors = _encode_through_cache(name, contents, pinned(), device, title, notes) if contents else {}
+        unreadable |= dict.fromkeys(item for item, key in keys.items() if key not in vectors)
+        for row, owned in enumerate(items, piece.start):
+            if found := [vectors[keys[item]] for item in owned if keys[item] in vectors]:
+                matrix = scratch((len(present), len(found[0])), np.float16) if matrix is None else matrix
+                matrix[row], present[row] = found[0] if len(found) == 1 else _mean_direction(found), True
+    if unreadable:
+        notes.append(f"Images that cannot be read, and are left out: {len(unreadable):,}. {some([*unreadable], 20)}.")
+    return None if matrix is None else Modality(matrix, present, pinned()), list(dict.fromkeys(notes))
 
-    matrix = np.zeros((len(items), len(next(iter(vectors.values())))), np.float16)
-    present = np.zeros(len(items), np.bool_)
-    for row, owned in enumerate(items):
-        if found := [vectors[keys[item]] for item in owned if keys[item] in vectors]:
-            matrix[row], present[row] = found[0] if len(found) == 1 else _mean_direction(found), True
-    return Modality(matrix, present, encoder), notes
+
+def _items(entities: pl.DataFrame, name: ModalityName) -> list[list[str]]:
+    """Each entity's text, or the paths of its images."""
+    if name != "text":
+        return entities["images"].to_list()
+    texts = (entity_text(label, text) for label, text in entities["label", "text"].iter_rows())
+    return [[text] if text else [] for text in texts]
 
 
 def thumbnails(graph: Graph) -> pl.Series:
@@ -92,7 +95,7 @@ def _encode_through_cache(
     contents: dict[bytes, str],
     encoder: EncoderRef,
     device: torch.device,
-    progress: bool,
+    title: str | None,
     notes: list[str],
 ) -> _Vectors:
     """Saves as it goes, so that an interrupted run keeps its work. Loads no model when nothing is new."""
@@ -100,7 +103,7 @@ def _encode_through_cache(
     vectors = cache.get(contents)
     if new := {key: content for key, content in contents.items() if key not in vectors}:
         encode = _encode_texts if name == "text" else _encode_images
-        with tqdm(total=len(new), desc=f"Encoding {name}", disable=not progress) as bar:
+        with tqdm(total=len(new), desc=title, disable=not title) as bar:
             for encoded in encode(new, encoder, device):
                 cache.put(encoded)
                 vectors |= encoded

@@ -1,6 +1,6 @@
 """A graph's words, and the links that its text and images suggest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,21 @@ from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.evidence.links import SIMILAR, Link, nearest_entities, word_links
 from mckgc.model.evidence.words import Lexicon, WordSets, index_words
 from mckgc.model.graph.rows import Rows
+from mckgc.model.index.approximate import ApproximateIndex
 from mckgc.model.index.choice import exact_index
+from mckgc.model.index.int8 import Int8Index
+from mckgc.model.index.lists import partition
 from mckgc.model.index.quantization import quantise
+from mckgc.model.index.search import NO_ROWS
+from mckgc.model.system.scratch import joined, pieces
+from mckgc.training.data.triple_sets import NO_FACTS
+from mckgc.training.threads import in_threads
 
-# Comparing every entity with every other grows with the square; past this it would outlast the training.
-MOST_COMPARED = 300_000
+# Comparing every entity with every other grows with the square. Past this many, each meets only the entities of the
+# lists that lie nearest to it.
+MOST_COMPARED, COMPARED_IN_LISTS = 150_000, 16_384
 COMPARED_AT_ONCE = 1024
+LINK_REACH = 0.3
 
 
 class SideEvidence(NamedTuple):
@@ -28,36 +37,43 @@ class SideEvidence(NamedTuple):
     words: WordSets
 
 
-def _as_triples(found: list[tuple[int, NDArray[np.integer]]], relation: int) -> Rows:
-    sources = np.repeat([row for row, _ in found], [len(targets) for _, targets in found])
-    targets = np.concatenate([np.empty(0, np.int32), *(targets for _, targets in found)])
+def _as_triples(sources: NDArray[np.integer], found: Sequence[NDArray[np.integer]], relation: int) -> Rows:
+    sources, targets = sources.repeat(list(map(len, found))), np.concatenate([NO_ROWS, *found])
     return np.stack([sources, np.full(len(sources), relation), targets], 1).astype(np.int32)
 
 
 def similar_links(modality: Modality, wanted: NDArray[np.bool_], relation: int, device: torch.device) -> Rows:
     """From each `wanted` entity that has the modality to the entities that are nearest by it."""
     rows = np.flatnonzero(modality.present)
-    asked = np.flatnonzero(wanted[rows])
-    found: list[tuple[int, NDArray[np.integer]]] = []
-    if 0 < len(asked) * len(rows) <= MOST_COMPARED**2:
-        vectors = modality.centred(modality.vectors[rows])
-        index = exact_index(vectors, quantise(vectors), device)
-        for part in np.split(asked, range(COMPARED_AT_ONCE, len(asked), COMPARED_AT_ONCE)):
-            nearest = nearest_entities(index, vectors[part], part.tolist())
-            found += [(rows[own], rows[others]) for own, others in zip(part, nearest, strict=True)]
-    return _as_triples(found, relation)
+    if not len(asked := np.flatnonzero(wanted[rows])):
+        return NO_FACTS
+    codes = quantise(vectors := modality.centred_rows(rows))
+    if len(asked) * len(rows) <= MOST_COMPARED**2:
+        index = exact_index(vectors, codes, device)
+    else:
+        lists = partition(vectors, codes)
+        index = ApproximateIndex(lists, vectors, Int8Index(vectors, codes), LINK_REACH, most_rows=COMPARED_IN_LISTS)
+        # Members of one list read the same lists, which then stay in the processor's cache.
+        asked = lists.members[wanted[rows[lists.members]]].astype(np.intp)
+
+    def links(piece: slice) -> Rows:
+        nearest = nearest_entities(index, vectors[own := asked[piece]], own.tolist())
+        return _as_triples(rows[own], [rows[others] for others in nearest], relation)
+
+    return joined(in_threads(links, pieces(len(asked), COMPARED_AT_ONCE)))
 
 
 def word_evidence(entities: pl.DataFrame, relations: int, use_words: bool) -> SideEvidence:
-    labels, texts = (entities[name].to_list() if use_words else [None] * len(entities) for name in ("label", "text"))
+    labels, texts = (entities[name] if use_words else entities[name].clear(len(entities)) for name in ("label", "text"))
     lexicon, words = index_words(labels, texts)
-    rows = np.flatnonzero(np.diff(words.first_text)).tolist()
-    found = [word_links(lexicon, words, words, row, row) for row in rows]
-    links = [
-        _as_triples([(row, own[link]) for row, own in zip(rows, found, strict=True)], relations + link)
-        for link in (Link.MENTIONS, Link.NAMED_LIKE)
-    ]
-    return SideEvidence(np.concatenate(links), lexicon, words)
+    worded = np.flatnonzero(np.diff(words.first_text))
+
+    def links(rows: NDArray[np.intp]) -> Rows:
+        found = [word_links(lexicon, words, words, row, row) for row in rows.tolist()]
+        kinds = Link.MENTIONS, Link.NAMED_LIKE
+        return np.concatenate([_as_triples(rows, [own[link] for own in found], relations + link) for link in kinds])
+
+    return SideEvidence(joined(links(worded[piece]) for piece in pieces(len(worded))), lexicon, words)
 
 
 def side_evidence(
@@ -73,4 +89,4 @@ def side_evidence(
         for name, each in modalities.items()
         if name in SIMILAR
     ]
-    return side._replace(links=np.concatenate([side.links, *similar]))
+    return side._replace(links=joined([side.links, *similar]))

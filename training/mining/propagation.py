@@ -11,6 +11,7 @@ from mckgc.model.graph.adjacency import Adjacency
 from mckgc.model.graph.rows import Floats
 from mckgc.model.index.quantization import quantise
 from mckgc.model.system.compiled import kernel
+from mckgc.model.system.scratch import pieces, scratch
 
 WIDTH = 64
 STEPS = 5
@@ -33,19 +34,22 @@ def _blur(edges: Adjacency, vectors: Floats, out: Floats) -> None:
             out[entity, column] = out[entity, column] / total + OWN_SHARE * vectors[entity, column]
 
 
-def _centred(vectors: Floats) -> Floats:
-    unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-12))
-    unit -= unit.mean(0)
-    return unit.astype(np.float32, copy=False)
+def _centre(vectors: Floats) -> Floats:
+    """In place: of unit length, and then less their mean."""
+    for piece in pieces(len(vectors)):
+        vectors[piece] /= np.maximum(np.linalg.norm(vectors[piece], axis=1, keepdims=True), np.float32(1e-12))
+    vectors -= vectors.mean(0, np.float64).astype(np.float32)
+    return vectors
 
 
 def propagated(edges: Adjacency, embeddings: Floats) -> UnitCodes:
     """`edges` has the facts alone."""
-    sample = torch.from_numpy(_centred(embeddings[:: len(embeddings) // SAMPLED + 1]))
+    sample = torch.from_numpy(_centre(embeddings[:: len(embeddings) // SAMPLED + 1].copy()))
     axes = torch.linalg.eigh(sample.T @ sample).eigenvectors[:, -WIDTH:]
-    vectors = (torch.from_numpy(embeddings) @ axes).numpy()
+    vectors, blurred = (scratch((len(embeddings), axes.shape[1]), np.float32) for _ in range(2))
+    torch.mm(torch.from_numpy(embeddings), axes, out=torch.from_numpy(vectors))
     for _ in range(STEPS):
-        unit = _centred(vectors)
-        vectors.fill(0)
-        _blur(edges, unit, vectors)
-    return unit_codes(quantise(_centred(vectors)))
+        blurred.fill(0)
+        _blur(edges, _centre(vectors), blurred)
+        vectors, blurred = blurred, vectors
+    return unit_codes(quantise(_centre(vectors)))

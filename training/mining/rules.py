@@ -10,6 +10,7 @@ from mckgc.model.evidence.links import Link
 from mckgc.model.evidence.rules import Kind, Rules, walk
 from mckgc.model.graph.adjacency import Adjacency, answers, contains
 from mckgc.model.graph.rows import Floats, Rows, both_directions
+from mckgc.model.graph.sorting import sorted_by
 from mckgc.model.system.compiled import kernel
 
 Body = tuple[int, ...]
@@ -135,14 +136,14 @@ def mine_rules(edges: Adjacency, triples: Rows, relations: int, seed: int) -> Ru
     """`edges` has `triples` and the links. The work for a relation is capped, whatever its size and degrees."""
     rng = np.random.default_rng(seed)
     queries = both_directions(triples)
-    queries = queries[np.argsort(queries[:, 1], kind="stable")]
-    bounds = np.searchsorted(queries[:, 1], np.arange(2 * relations + 1))
-    facts = {relation: queries[start:end] for relation, (start, end) in enumerate(pairwise(bounds)) if start < end}
+    order = sorted_by(queries, (1,))
+    bounds = np.append(0, np.bincount(triples[:, 1], minlength=relations).repeat(2).cumsum())
+    facts = {relation: order[start:end] for relation, (start, end) in enumerate(pairwise(bounds)) if start < end}
     marks = np.full(len(edges.first_group) - 1, -1, np.int32)
     tried = {
         (relation, *body): 1.0
         for relation, own in facts.items()
-        for body in _promising_bodies(edges, own, relations, marks, rng)
+        for body in _promising_bodies(edges, queries[own], relations, marks, rng)
         if body != (relation,)
     }
     rules, nodes = build_rules(tried, relations)
@@ -151,7 +152,7 @@ def mine_rules(edges: Adjacency, triples: Rows, relations: int, seed: int) -> Ru
         _measure(
             rules,
             edges,
-            rng.permutation(np.unique(own[:, 0]).astype(np.int64))[:SUBJECTS_SAMPLED],
+            rng.permutation(np.unique(queries[own, 0]).astype(np.int64))[:SUBJECTS_SAMPLED],
             relation,
             walked,
             found,

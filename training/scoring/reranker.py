@@ -16,6 +16,7 @@ from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.scoring.reranker import Reranker
 from mckgc.model.system.hardware import fast_dtype
+from mckgc.model.system.scratch import scratch
 from mckgc.training.data.inverse_relations import missing_twins
 from mckgc.training.data.splits import emphasis
 from mckgc.training.examples import Example, in_batches
@@ -83,10 +84,10 @@ def _labelled_shortlists(
 
 
 def collect_groups(sources: Sequence[tuple[Ranker, Sequence[Example]]], inverses: Rows) -> Groups:
-    """The examples of one model after another. They are written in place, as they take most of a training's memory."""
+    """The examples of one model after another. Their features are large enough to go to disk."""
     examples = [each for _, own in sources for each in own]
     shape = len(examples), sum(sources[0][0].shortlist_sizes(examples[0].question.subject))
-    features = np.zeros((*shape, FEATURES), np.float16)
+    features = scratch((*shape, FEATURES), np.float16)
     right, missing_twin, fits = np.zeros((3, *shape), np.bool_)
     for at, parts in enumerate(chain.from_iterable(_labelled_shortlists(*source, inverses) for source in sources)):
         for table, part in zip((features, right, missing_twin, fits), parts, strict=True):

@@ -61,7 +61,7 @@ def _learned(weights: Weights) -> list[torch.Tensor]:
 
 def _settle(learner: Learner, triples: Rows, advance: Callable[[int], object]) -> Weights:
     """Passes over all the facts spread a change through the graph. They are averaged, as in training."""
-    average, queries = copy_of(learner.weights(), learner.processes.device, torch.float32), both_directions(triples)
+    average, queries = copy_of(learner.weights(), learner.processes.device), both_directions(triples)
     for epoch in range(1, SETTLING_EPOCHS + 1):
         learner.run_epoch(queries, learner.hyper.epochs + epoch, advance)
         for mean, newest in zip(_learned(average), _learned(learner.weights()), strict=True):

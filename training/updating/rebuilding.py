@@ -10,13 +10,13 @@ from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.system.hardware import choose_device, repeatable
 from mckgc.training.assembly import Assembler
 from mckgc.training.data.inverse_relations import inverse_pairs, missing_twins
-from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.growth import grow
 from mckgc.training.embedding.hyperparameters import choose_hyperparameters
 from mckgc.training.embedding.loop import for_bundle
 from mckgc.training.embedding.step import Learner, Weights
 from mckgc.training.log import Log
 from mckgc.training.mining.links import side_evidence
+from mckgc.training.processes import Processes
 from mckgc.training.settings import TrainSettings
 from mckgc.training.summary import Summary
 from mckgc.training.updating.learning import learn_changes

@@ -1,6 +1,7 @@
 """Every index against brute force."""
 
 import platform
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,12 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mckgc.model.index import int8, products
+from mckgc.model.index.approximate import ApproximateIndex
 from mckgc.model.index.device import DeviceIndex
+from mckgc.model.index.lists import partition
 from mckgc.model.index.quantization import best, quantise
-from mckgc.model.index.search import Search
+from mckgc.model.index.search import Embedded, Search, places_among
 
 
 def open_index(kind, table):
+    if kind == "int8 in place":
+        return int8.Int8Index(table, quantise(table), products.BY_NUMKONG, in_place=True)
+    if kind == "approximate":
+        return ApproximateIndex(partition(table, quantise(table)), table, open_index("int8 in place", table), 1)
     if kind.startswith("int8"):
         return int8.Int8Index(table, quantise(table), getattr(products, f"BY_{kind.split()[-1].upper()}"))
     device = torch.device("cuda" if kind.endswith("cuda") else "cpu")
@@ -22,14 +29,14 @@ def open_index(kind, table):
         return DeviceIndex(table, device)
     if device.type == "cuda":
         pytest.importorskip("faiss")
-    from mckgc.model.index.faiss_indexes import flat
+    from mckgc.model.index.faiss_index import FaissIndex
 
-    return flat(table, int8.Int8Index(table, quantise(table)), device)
+    return FaissIndex(table, int8.Int8Index(table, quantise(table)), device)
 
 
 ONEDNN = pytest.param("int8 by onednn", marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86"))
 EXACT = ["int8 by torch", "int8 by numkong", ONEDNN, "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
-ALL = [*EXACT, "faiss", pytest.param("faiss cuda", marks=pytest.mark.gpu)]
+ALL = [*EXACT, "int8 in place", "faiss", pytest.param("faiss cuda", marks=pytest.mark.gpu)]
 
 
 def random_table(rng, entities, width):
@@ -90,19 +97,22 @@ def test_equal_scores_come_in_row_order(kind):
     assert hits.rows.tolist() == [0, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize("kind", EXACT)
-@given(seed=st.integers(0, 10**6))
-def test_places_equal_a_count_over_all_scores(kind, seed):
+@pytest.mark.parametrize("kind", [*EXACT, "approximate"])
+@given(seed=st.integers(0, 10**6), cut=st.integers(0, 300))
+def test_places_equal_a_count_over_all_scores(kind, seed, cut):
     rng = np.random.default_rng(seed)
     # Whole numbers make the scores exact, and ties common.
     table, vectors = (rng.integers(-9, 10, size=(rows, 8)).astype(np.float32) for rows in (300, 6))
     targets = rng.integers(300, size=6).astype(np.int32)
     hidden = [np.flatnonzero(rng.random(300) < 0.1).astype(np.int32) for _ in targets]
-    expected = []
-    for scores, target, own in zip(vectors @ table.T, targets, hidden, strict=True):
-        rivals = np.delete(scores, [*own, target])
+    allowed, expected = [None, rng.random(300) < 0.7, rng.random(300) < 0.1] * 2, []
+    for scores, target, own, mask in zip(vectors @ table.T, targets, hidden, allowed, strict=True):
+        rivals = np.delete(scores, [*own, target, *([] if mask is None else np.flatnonzero(~mask))])
         expected.append((rivals > scores[target]).sum() + (rivals == scores[target]).sum() / 2)
-    assert open_index(kind, table).places(vectors, targets, hidden).tolist() == expected
+    assert open_index(kind, table).places(vectors, targets, hidden, allowed).tolist() == expected
+    asked = vectors, Embedded(targets, table[targets]), hidden, allowed
+    parts = (Embedded(rows, table[rows]) for rows in np.split(np.arange(300), [cut]))
+    assert sum(places_among(partial(open_index, kind), part, *asked) for part in parts).tolist() == expected
 
 
 @pytest.mark.parametrize("kind", EXACT)
@@ -117,7 +127,7 @@ def test_places_hold_across_tiles_with_twins_and_rows_hidden_twice(kind, entitie
     for scores, target, own in zip((vectors.astype(float) @ distinct.T)[:, twin], targets, hidden, strict=True):
         rivals = np.delete(scores, [*own, target])
         expected.append((rivals > scores[target]).sum() + (rivals == scores[target]).sum() / 2)
-    assert open_index(kind, distinct[twin]).places(vectors, targets, hidden).tolist() == expected
+    assert open_index(kind, distinct[twin]).places(vectors, targets, hidden, [None] * queries).tolist() == expected
 
 
 @given(st.lists(st.sampled_from([-np.inf, -1.0, 0.0, 0.5, 2.0]), max_size=40), st.integers(0, 50))

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from mckgc.model.encoders.modality import Modality
+from mckgc.model.graph.rows import degrees
 from mckgc.model.network import geometry
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.network.mckgc import Architecture, Network
@@ -45,7 +46,9 @@ def random_embedder(changes):
         for name, width in network.architecture.feature_widths.items()
     }
     triples = np.array([(row, 0, row + 1) for row in range(ENTITIES - 3)], np.int32)
-    return Embedder(network, (0.4 * torch.randn(ENTITIES, 2 * DIMENSION)).half(), modalities, triples)
+    return Embedder(
+        network, (0.4 * torch.randn(ENTITIES, 2 * DIMENSION)).half(), modalities, degrees(triples, ENTITIES)
+    )
 
 
 def softmax(logits):

@@ -33,8 +33,8 @@ def interrupt(graph, out):
     """Stops a run after its third epoch, and returns its checkpoint."""
     save = Checkpoints.save_if_due
 
-    def save_and_stop(self, stage, state):
-        save(self, stage, state)
+    def save_and_stop(self, stage, state, own):
+        save(self, stage, state, own)
         if len(state["history"]) == 3:
             raise KeyboardInterrupt
 

@@ -6,10 +6,10 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from mckgc.model.graph.rows import both_directions
-from mckgc.training.embedding.distributed import Processes
 from mckgc.training.embedding.hyperparameters import choose_hyperparameters
 from mckgc.training.embedding.losses import BLOCK_DIMENSIONS, blockwise_loss, softmax_loss
 from mckgc.training.embedding.step import SHAPE_STEP, Learner, adagrad, initial_weights
+from mckgc.training.processes import Processes
 from mckgc.training.settings import TrainSettings
 
 

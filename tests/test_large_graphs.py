@@ -1,0 +1,83 @@
+"""What only a large graph goes through, with the limits lowered so that a small one does."""
+
+import mmap
+
+import numpy as np
+import pytest
+import torch
+from polars.testing import assert_frame_equal
+
+from mckgc.model import Predictor
+from mckgc.model.bundle import files
+from mckgc.model.encoders.modality import Modality
+from mckgc.model.graph import strings
+from mckgc.model.index import choice
+from mckgc.model.system import scratch
+from mckgc.training import evaluate, pipeline
+from mckgc.training.embedding import validation
+from mckgc.training.mining import links
+
+
+@pytest.fixture
+def lowered(monkeypatch, tmp_path):
+    monkeypatch.setenv("MCKGC_CACHE_DIR", str(tmp_path))
+    for module, name, value in [
+        (scratch, "LARGEST_PRIVATE", 5_000),
+        (scratch, "PIECE_ROWS", 64),
+        (validation, "RIVALS_AT_ONCE", 50),
+        (strings, "LONGEST_LIST", 0),
+        (files, "FEWEST_MAPPED", 0),
+        (pipeline, "FEWEST_MAPPED", 0),
+    ]:
+        monkeypatch.setattr(module, name, value)
+
+
+def test_pieces_and_mapped_files_give_the_model_that_memory_does(graph_folder, bundle, train_quickly, request):
+    plain = files.read_bundle(bundle)
+    request.getfixturevalue("lowered")
+    mapped = files.read_bundle(train_quickly(graph_folder))
+    assert_frame_equal(mapped.model.entities, plain.model.entities)
+    assert np.array_equal(mapped.model.structure, plain.model.structure)
+    assert mapped.summary["evaluation"] == plain.summary["evaluation"]
+
+
+def test_mapped_names_answer_as_lists_do(bundle, predictor, request):
+    def asked(each):
+        entity, relation = each.vocabulary.entities.ids[3], each.vocabulary.relations.ids[0]
+        searches = [each.entities(text) for text in (entity, entity[1:], entity[:2] + "x" + entity[2:], "")]
+        return each.predict_tail(entity, relation, explain=True), each.entity(entity), each.neighbors(entity), searches
+
+    expected = asked(predictor)
+    request.getfixturevalue("lowered")
+    assert asked(Predictor.load(bundle)) == expected
+
+
+def test_a_large_table_is_evaluated_through_the_approximate_index(bundle, graph_folder, monkeypatch):
+    monkeypatch.setattr(choice, "LARGEST_EXACT_TABLE", 0)
+    assert Predictor.load(bundle, device="cpu").index_kind == "approximate"
+    found, true = (evaluate(bundle, graph_folder, device="cpu", index=index) for index in ("auto", "exact"))
+    assert found.mrr == pytest.approx(true.mrr, abs=0.002)
+
+
+def test_similar_entities_are_found_without_comparing_all_pairs(monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(300, 32))[rng.integers(300, size=12_000)] + 0.5 * rng.normal(size=(12_000, 32))
+    modality = Modality(vectors.astype(np.float16), rng.random(12_000) < 0.9, None)
+    asked = modality, rng.random(12_000) < 0.1, 5, torch.device("cpu")
+    true = set(map(tuple, links.similar_links(*asked).tolist()))
+    monkeypatch.setattr(links, "MOST_COMPARED", 0)
+    monkeypatch.setattr(links, "COMPARED_IN_LISTS", 0)
+    found = set(map(tuple, links.similar_links(*asked).tolist()))
+    assert len(found) == len(true)
+    assert len(found & true) > 0.98 * len(true)
+
+
+def test_a_large_array_has_a_file_without_a_name_or_else_stays_in_memory(lowered, tmp_path, monkeypatch, caplog):
+    array = scratch.scratch((100, 100), np.float32)
+    assert isinstance(array.base, mmap.mmap)
+    assert not array.any()
+    assert not list(tmp_path.iterdir())
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("MCKGC_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    assert scratch.scratch((100, 100), np.float32).flags.owndata
+    assert "stay in memory" in caplog.text
