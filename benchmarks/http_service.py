@@ -152,6 +152,9 @@ def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
         "`/score` of 1": [post("/score", triples=[triple]) for triple in triples],
         f"`/score` of {BATCH}": in_batches("/score", "triples", triples),
         "`explain`": tails(explain=True),
+        "`assume_missing`": tails(assume_missing=True),
+        "`min_probability`": tails(min_probability=0.5),
+        "`/score` of 1, with `explain`": [post("/score", triples=[triple], explain=True) for triple in triples],
         "`k` = 1,000": tails(k=1000),
         "`candidates` of 100": tails(candidates=some_ids),
         "`exclude` of 100": tails(exclude=some_ids),
@@ -163,11 +166,22 @@ def other_routes(predictor: Predictor, count: int) -> dict[str, list[str]]:
         "Neighbours by graph": of_entities("/neighbors?id={id}&by=graph"),
         "`/entity`": of_entities("/entity?id={id}"),
         "`/entities?q=`": [get(f"/entities?q={quote(label[:5], '')}") for label in labels],
+        "`/entities?q=`, with a typo": [get(f"/entities?q={quote(f'{it[:3]}q{it[4:]}', '')}") for it in labels],
         "`/relations`": [get("/relations")],
         "`/gates`": of_entities("/gates?id={id}&relation={relation}"),
     }
     if vocabulary.types:
         cases["`types`"] = tails(types=vocabulary.types[:1])
+        cases["A new entity, from a type"] = [
+            post("/predict/tail", head={"types": vocabulary.types[:1]}, relation=relation) for _, relation in pairs
+        ]
+    if "text" in predictor.encoders.refs:
+        cases["A new entity, from a text"] = [
+            post("/predict/tail", head={"text": text}, relation=r) for text, (_, r) in zip(labels, pairs, strict=False)
+        ]
+        cases["The same new entity again"] = [
+            post("/predict/tail", head={"text": labels[0]}, relation=r) for _, r in pairs
+        ]
     return cases
 
 

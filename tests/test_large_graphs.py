@@ -54,7 +54,9 @@ def test_mapped_names_answer_as_lists_do(bundle, predictor, request):
 
 def test_a_large_table_is_evaluated_through_the_approximate_index(bundle, graph_folder, monkeypatch):
     monkeypatch.setattr(choice, "LARGEST_EXACT_TABLE", 0)
-    assert Predictor.load(bundle, device="cpu").index_kind == "approximate"
+    for most_scanned, kind in ((0, "exact"), (1, "approximate")):
+        monkeypatch.setattr(choice, "MOST_SCANNED", most_scanned)
+        assert Predictor.load(bundle, device="cpu").index_kind == kind
     found, true = (evaluate(bundle, graph_folder, device="cpu", index=index) for index in ("auto", "exact"))
     assert found.mrr == pytest.approx(true.mrr, abs=0.002)
 
@@ -65,8 +67,8 @@ def test_similar_entities_are_found_without_comparing_all_pairs(monkeypatch):
     modality = Modality(vectors.astype(np.float16), rng.random(12_000) < 0.9, None)
     asked = modality, rng.random(12_000) < 0.1, 5, torch.device("cpu")
     true = set(map(tuple, links.similar_links(*asked).tolist()))
-    monkeypatch.setattr(links, "MOST_COMPARED", 0)
-    monkeypatch.setattr(links, "COMPARED_IN_LISTS", 0)
+    monkeypatch.setattr(choice, "MOST_COMPARED", 0)
+    monkeypatch.setattr(choice, "BOUNDED_ROWS", 0)
     found = set(map(tuple, links.similar_links(*asked).tolist()))
     assert len(found) == len(true)
     assert len(found & true) > 0.98 * len(true)

@@ -15,7 +15,6 @@ BY_EMBEDDING = 50
 BY_RULES = 40
 # A new entity lacks all of its answers, and its embedding is rough. So its shortlist takes more of both.
 FOR_NEW_ENTITIES = 100, 100
-SLOTS = 1 << 14
 
 
 class Shortlist(NamedTuple):
@@ -26,12 +25,21 @@ class Shortlist(NamedTuple):
     """For each path, the position of its end in `rows`, or -1."""
 
 
+@kernel()
+def empty_keys(most: int) -> Rows:
+    """A hash table for up to so many entities. A larger one would push the graph out of the processor's cache."""
+    slots = 64
+    while slots < 2 * most:
+        slots *= 2
+    return np.zeros(slots, np.int32)
+
+
 @kernel(inline="always")
 def slot_of(keys: Rows, entity: int) -> int:
     """An entity's slot in a hash table whose keys are rows plus one. Its cost does not follow the graph's size."""
-    slot = ((entity * 2654435761) >> 7) & (SLOTS - 1)
+    slot = ((entity * 2654435761) >> 7) & (len(keys) - 1)
     while keys[slot] != 0 and keys[slot] != entity + 1:
-        slot = (slot + 1) & (SLOTS - 1)
+        slot = (slot + 1) & (len(keys) - 1)
     return slot
 
 
@@ -39,8 +47,9 @@ def slot_of(keys: Rows, entity: int) -> int:
 def choose_shortlist(graph: GraphEvidence, probe: Probe) -> Shortlist:
     top, hidden = probe.top, probe.hidden
     paths = walk(graph.rules, graph.entities.edges, probe.own.edges, probe.own_row, probe.row, probe.relation)
-    keys, index_at = np.zeros(SLOTS, np.int32), np.empty(SLOTS, np.int32)
     size = len(top) + len(paths.node)
+    keys = empty_keys(size)
+    index_at = np.empty(len(keys), np.int32)
     reached, index_of = np.empty(size, np.int32), np.empty(size, np.int32)
     strongest, total = np.zeros(size, np.float32), np.zeros(size, np.float32)
     confidence, node, chance, ends = graph.rules.confidence, paths.node, paths.chance, paths.entity

@@ -6,7 +6,7 @@ promise, until it no longer beats the last row that is needed.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -27,9 +27,9 @@ TARGET_RECALL, RECALL_DEPTH = 0.99, 10
 # Tuning aims above the target, so that other queries reach it too.
 TUNING_MARGIN = 0.006
 SAMPLED_QUERIES = 1500
+# Where queries read much of the table, fewer of them check the recall.
+CHECKED_ROWS, FEWEST_CHECKED = 300_000_000, 100
 FIRST_ROWS = 2048
-# At a reach of one, no list that could hold a better row is left out.
-REACHES = np.geomspace(0.02, 1, 20)
 # Rows kept beyond those asked for, so that rescoring can put the rounding right.
 SPARE_ROWS = 16
 # The end of a shortlist matters little, but a user who asks for a longer list than this wants all of it.
@@ -37,7 +37,7 @@ LONGEST_SHORTLIST = 64
 DEEPEST = 2048
 # A target's place is counted down to this depth, and below it estimated from so many of the entities.
 COUNTED_PLACES, SAMPLED_RIVALS = 100, 32_768
-TILE_ROWS = 1024
+TILE_ROWS = 512
 
 
 @kernel()
@@ -71,6 +71,10 @@ def _scan(
     return rows
 
 
+def _of_centres(lists: Lists, vectors: Floats) -> Floats:
+    return (torch.from_numpy(vectors) @ torch.from_numpy(lists.centres).T).numpy()
+
+
 def _rescored(table: Floats, rows: Rows, vector: Floats, depth: int) -> Hits:
     rows = np.sort(rows[rows >= 0])
     scores = inner_products(table, rows, vector)
@@ -84,6 +88,7 @@ class ApproximateIndex:
     exact: Index
     """Takes the searches that are weighted or very deep."""
     reach: float
+    """At one, no list that could hold a better row is left out."""
     recall: float = 0.0
     most_rows: int = 2**31
     kind: str = "approximate"
@@ -101,7 +106,7 @@ class ApproximateIndex:
         left = [at for at, each in enumerate(searches) if each.weights is not None or each.depth > DEEPEST]
         exact = self.exact.search(vectors[left], [searches[at] for at in left]) if left else []
         found = dict(zip(left, exact, strict=True))
-        of_centres = (torch.from_numpy(vectors) @ torch.from_numpy(self.lists.centres).T).numpy()
+        of_centres = _of_centres(self.lists, vectors)
         return [found.get(at) or self._hits(vectors[at], of_centres[at], each) for at, each in enumerate(searches)]
 
     def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows], allowed: Sequence[Mask | None]) -> Doubles:
@@ -130,13 +135,17 @@ def _exact(table: Floats) -> Index:
 @kernel()
 def _offer_tile(products: Rows | Floats, start: int, scale: Floats, kept: Hits, hidden: Rows, bounds: Rows) -> None:
     """`kept` has a row for each query, whose hidden rows lie between two of the `bounds`."""
-    unmasked = np.empty(0, np.bool_)
+    unmasked, scales, kept_scores = np.empty(0, np.bool_), scale[start:], kept.scores
     for query in range(len(products)):
-        rows, scores = kept.rows[query], kept.scores[query]
+        # Counting vectorises, and most tiles hold nothing.
+        floor, better = kept_scores[query, -1], 0
         for place in range(products.shape[1]):
-            score = np.float32(products[query, place]) * scale[start + place]
-            if score > scores[-1]:
-                _offer(rows, scores, start + place, score, hidden[bounds[query] : bounds[query + 1]], unmasked)
+            better += np.float32(products[query, place]) * scales[place] > floor
+        for place in range(products.shape[1] if better else 0):
+            score = np.float32(products[query, place]) * scales[place]
+            if score > kept_scores[query, -1]:
+                own = hidden[bounds[query] : bounds[query + 1]]
+                _offer(kept.rows[query], kept_scores[query], start + place, score, own, unmasked)
 
 
 def _best_of_all(table: Floats, codes: Codes, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
@@ -151,23 +160,33 @@ def _best_of_all(table: Floats, codes: Codes, vectors: Floats, searches: Sequenc
     return list(map(partial(_rescored, table, depth=RECALL_DEPTH), kept.rows, vectors))
 
 
+def _least_reach(lists: Lists, vectors: Floats, truth: Sequence[Hits]) -> tuple[float, float]:
+    """The reach at which enough of the true rows lie in lists that are scanned, and the share of all rows that do."""
+    sizes, list_of = np.diff(lists.first_member), np.empty(len(lists.members), np.int32)
+    list_of[lists.members] = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+    last = np.array([hits.scores[-1:].max(initial=-np.inf) for hits in truth])[:, None]
+    widest = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True) * lists.radii, np.float32(1e-20))
+    scanned_from = (last - _of_centres(lists, vectors)) / widest
+    needed = np.concatenate([[0], *(own[list_of[hits.rows]] for own, hits in zip(scanned_from, truth, strict=True))])
+    reach = float(np.clip(np.quantile(needed, TARGET_RECALL + TUNING_MARGIN, method="higher"), 0, 1))
+    return reach, float((scanned_from <= reach).mean(0) @ sizes / len(list_of))
+
+
 def build_approximate(table: Floats, codes: Codes, sample: Callable[[int], tuple[Floats, list[Search]]]) -> Arrays:
     """Lists with the least reach that gives the target recall, and their recall on other queries."""
-    index = ApproximateIndex(partition(table, codes), table, Int8Index(table, codes), 1)
-    vectors, searches = sample(2 * SAMPLED_QUERIES)
+    lists, (vectors, searches) = partition(table, codes), sample(2 * SAMPLED_QUERIES)
     searches = [Search(RECALL_DEPTH, each.hidden) for each in searches]
     truth = _best_of_all(table, codes, vectors, searches)
-
-    def recall(reach: float, half: slice) -> float:
-        found = replace(index, reach=reach).search(vectors[half], searches[half])
-        pairs = [(hits, true) for hits, true in zip(found, truth[half], strict=True) if len(true.rows)]
-        # By score, so that one of two tied rows is as good as the other.
-        right = sum(np.count_nonzero(hits.scores >= true.scores[-1]) for hits, true in pairs)
-        return float(right / sum(len(true.rows) for _, true in pairs)) if pairs else 1.0
-
-    tuning, checking = slice(0, None, 2), slice(min(1, len(searches) - 1), None, 2)
-    reach = next((it for it in REACHES.tolist() if recall(it, tuning) >= TARGET_RECALL + TUNING_MARGIN), 1.0)
-    return flatten(lists=index.lists) | {"reach": np.array([reach]), "recall": np.array([recall(reach, checking)])}
+    reach, scanned = _least_reach(lists, vectors[::2], truth[::2])
+    count = max(FEWEST_CHECKED, int(CHECKED_ROWS / (scanned * len(table) + 1)))
+    checked = slice(min(1, len(searches) - 1), 2 * count, 2)
+    found = ApproximateIndex(lists, table, Int8Index(table, codes), reach).search(vectors[checked], searches[checked])
+    pairs = [(hits, true) for hits, true in zip(found, truth[checked], strict=True) if len(true.rows)]
+    # By score, so that one of two tied rows is as good as the other.
+    right = sum(np.count_nonzero(hits.scores >= true.scores[-1]) for hits, true in pairs)
+    recall = right / sum(len(true.rows) for _, true in pairs) if pairs else 1.0
+    figures = {"reach": reach, "scanned": scanned, "recall": recall}
+    return flatten(lists=lists) | {name: np.array([value]) for name, value in figures.items()}
 
 
 def approximate(built: Arrays, table: Floats, exact: Index) -> ApproximateIndex:

@@ -8,9 +8,10 @@ import torch
 
 from mckgc.model.errors import SettingsError
 from mckgc.model.graph.rows import Floats
-from mckgc.model.index.approximate import approximate, build_approximate
+from mckgc.model.index.approximate import ApproximateIndex, approximate, build_approximate
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.int8 import Int8Index
+from mckgc.model.index.lists import partition
 from mckgc.model.index.quantization import Codes
 from mckgc.model.index.search import Index, Search
 from mckgc.model.system.cached_arrays import cached_arrays
@@ -20,11 +21,27 @@ SampleSearches = Callable[[int], tuple[Floats, list[Search]]]
 
 # A core scans this many int8 values in about three milliseconds.
 LARGEST_EXACT_TABLE = 100_000_000
+# The lists are read for one query at a time. Past this share of the table, scanning all of it for a batch is quicker.
+MOST_SCANNED = 0.3
+# Up to so many entities, each may be compared with every other.
+MOST_COMPARED = 150_000
+BOUNDED_REACH, BOUNDED_ROWS = 0.4, 16_384
 
 
 def exact_index(embeddings: Floats, codes: Codes, device: torch.device, in_place: bool = False) -> Index:
     """`in_place` is for an index that is seldom searched, and so not worth a copy of the codes in each process."""
     return Int8Index(embeddings, codes, in_place=in_place) if device.type == "cpu" else DeviceIndex(embeddings, device)
+
+
+def bounded_index(table: Floats, codes: Codes, device: torch.device, queries: int) -> Index:
+    """For work that asks about every entity, and so must not read them all each time. It promises no recall.
+
+    It finds the rows that stand out, which are those that such work is after, and misses some of the also-rans.
+    """
+    if device.type != "cpu" or queries * len(table) <= MOST_COMPARED**2:
+        return exact_index(table, codes, device)
+    exact = exact_index(table, codes, device, in_place=True)
+    return ApproximateIndex(partition(table, codes), table, exact, BOUNDED_REACH, most_rows=BOUNDED_ROWS)
 
 
 def open_index(
@@ -34,7 +51,8 @@ def open_index(
         raise SettingsError(f"unknown index {choice!r}: use one of {', '.join(get_args(IndexChoice))}")
     if choice == "approximate" or (choice == "auto" and device.type == "cpu" and table.size > LARGEST_EXACT_TABLE):
         built = cached_arrays("approximate", version, lambda: build_approximate(table, codes, sample))
-        return approximate(built, table, exact_index(table, codes, device, in_place=True))
+        if choice == "approximate" or built["scanned"] <= MOST_SCANNED:
+            return approximate(built, table, exact_index(table, codes, device, in_place=True))
     exact = exact_index(table, codes, device)
     if choice != "faiss":
         return exact

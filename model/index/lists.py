@@ -11,9 +11,9 @@ from mckgc.model.index.quantization import Bytes, Codes, quantise
 from mckgc.model.system.compiled import REORDER, kernel
 from mckgc.model.system.scratch import pieces, scratch
 
-POINTS_A_LIST = 48
-ROUNDS = 8
-ASSIGNED_AT_ONCE = 512
+POINTS_A_DIRECTION, ROUNDS = 48, 6
+LENGTH_QUANTILES = (0.5, 0.8, 0.95)
+ASSIGNED_AT_ONCE = 256
 
 
 class Lists(NamedTuple):
@@ -28,25 +28,15 @@ class Lists(NamedTuple):
     """How far each list's furthest member is from its centre."""
 
 
-@kernel(fastmath=REORDER)
-def _nearest(products: Rows | Floats, scales: Floats, centres: Codes) -> Rows:
-    nearest, offsets = np.zeros(len(products), np.int32), centres.norm * centres.norm / np.float32(2)
-    for row in range(len(products)):
-        highest = np.float32(-np.inf)
-        for centre in range(len(offsets)):
-            closeness = np.float32(products[row, centre]) * scales[row] * centres.scale[centre] - offsets[centre]
-            if closeness > highest:
-                highest, nearest[row] = closeness, centre
-    return nearest
-
-
-def _assign(table: Floats, rows: Rows, centres: Floats) -> Rows:
-    """The nearest centre of each of the rows, as far as int8 tells."""
-    products, codes, nearest = fastest_products(), quantise(centres), np.empty(len(rows), np.int32)
+def _assign(table: Floats, rows: Rows, directions: Floats) -> Rows:
+    """The direction that is nearest to each of the rows, as far as int8 tells."""
+    products, codes, nearest = fastest_products(), quantise(directions), np.empty(len(rows), np.int32)
     multiply = products.prepare(codes.code)
     for piece in pieces(len(rows), ASSIGNED_AT_ONCE):
-        own = quantise(table[rows[piece]], products.largest_query_code)
-        nearest[piece] = _nearest(multiply(own.code), own.scale, codes)
+        cosines = multiply(quantise(table[rows[piece]], products.largest_query_code).code).astype(
+            np.float32, copy=False
+        )
+        nearest[piece] = np.multiply(cosines, codes.scale, out=cosines).argmax(1)
     return nearest
 
 
@@ -67,26 +57,38 @@ def _widen(table: Floats, nearest: Rows, centres: Floats, radii: Floats) -> None
         radii[own] = max(radii[own], np.sqrt(squares))
 
 
-def _k_means(table: Floats, count: int) -> Floats:
+def _sums(table: Floats, rows: Rows, nearest: Rows, count: int) -> Floats:
+    _add_to_lists(table, rows, nearest, sums := np.zeros((count, table.shape[1]), np.float32))
+    return sums
+
+
+def _unit(vectors: Floats) -> Floats:
+    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-20))
+    return unit
+
+
+def _spherical_k_means(table: Floats, count: int) -> Floats:
+    """By angle. By distance, a centre near the origin would take every row that has no close one."""
     rng = np.random.default_rng(0)
-    sample = rng.choice(len(table), min(len(table), POINTS_A_LIST * count), replace=False).astype(np.int32)
-    centres, sample = table[sample[:count]], np.sort(sample)
+    sample = rng.choice(len(table), min(len(table), POINTS_A_DIRECTION * count), replace=False).astype(np.int32)
+    directions, sample = _unit(table[sample[:count]]), np.sort(sample)
     for _ in range(ROUNDS):
-        nearest, sums = _assign(table, sample, centres), np.zeros_like(centres)
-        _add_to_lists(table, sample, nearest, sums)
-        sizes = np.bincount(nearest, minlength=count)[:, None]
-        np.divide(sums, sizes, centres, where=sizes > 0)
-    return centres
+        directions = _unit(_sums(table, sample, _assign(table, sample, directions), count))
+    return directions
 
 
 def partition(table: Floats, codes: Codes) -> Lists:
-    """By distance, not by angle, which keeps the long embeddings of popular entities in lists of their own."""
-    count = max(1, min(round(2 * len(table) ** 0.5), len(table) // POINTS_A_LIST))
-    centres, radii = _k_means(table, count), np.zeros(count, np.float32)
-    nearest = _assign(table, np.arange(len(table), dtype=np.int32), centres)
-    _widen(table, nearest, centres, radii)
+    """A list has the rows of one direction and one band of lengths, since long embeddings answer most queries."""
+    rows = np.arange(len(table), dtype=np.int32)
+    directions = _spherical_k_means(table, max(1, min(round(2 * len(table) ** 0.5), len(table) // POINTS_A_DIRECTION)))
+    bands = np.quantile(codes.norm, LENGTH_QUANTILES).searchsorted(codes.norm)
+    cells = _assign(table, rows, directions) * (len(LENGTH_QUANTILES) + 1) + bands
+    sizes = np.bincount(cells)
+    nearest, sizes = ((sizes > 0).cumsum(dtype=np.int32) - 1)[cells], sizes[sizes > 0]
+    centres = _sums(table, rows, nearest, len(sizes)) / sizes[:, None].astype(np.float32)
+    _widen(table, nearest, centres, radii := np.zeros(len(sizes), np.float32))
     members, code = sorted_by(nearest[:, None], (0,)), scratch(table.shape, np.int8)
     for piece in pieces(len(table)):
         code[piece] = codes.code[members[piece]]
-    first_member = np.append(0, np.bincount(nearest, minlength=count).cumsum()).astype(np.int32)
+    first_member = np.append(0, sizes.cumsum()).astype(np.int32)
     return Lists(first_member, members, code, codes.scale[members], centres, radii)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.index.wide_dot import LANES, wide_dot
 from mckgc.model.system.compiled import REORDER, kernel
 from mckgc.model.system.scratch import scratch
 
@@ -49,8 +50,9 @@ def quantise(vectors: Floats, largest_code: int = LARGEST_CODE) -> Codes:
 
 @kernel(inline="always")
 def code_dot(left: Bytes, left_row: int, right: Bytes, right_row: int) -> np.int32:
-    total = np.int32(0)
-    for column in range(left.shape[1]):
+    blocks = left.shape[1] // LANES
+    total: np.int32 = wide_dot(left, left_row, right, right_row, blocks)
+    for column in range(blocks * LANES, left.shape[1]):
         total = np.int32(total + np.int32(left[left_row, column]) * np.int32(right[right_row, column]))
     return total
 

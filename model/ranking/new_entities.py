@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ from mckgc.model.schema.requests import MAX_TEXT_LENGTH, NewEntity
 
 # So many entities of a new entity's types, or with its attributes, show which relations it should have.
 SAMPLED_ALIKE = 64
+# One new entity is usually asked about under several relations, and its text costs ten times the rest of a query.
+TEXTS_KEPT = 256
 _COLUMNS = pl.Schema({"attributes": ATTRIBUTES, "types": pl.List(pl.String)})
 
 
@@ -48,6 +50,11 @@ def fold_in(pulls: Floats, length: float) -> Floats:
     return embedding * np.float32(length / max(float(np.linalg.norm(embedding)), 1e-12))
 
 
+def _text_vector(encoders: FeatureEncoders, text: str) -> Floats:
+    vector: Floats = encoders.get("text").encoder.encode_whole(text)
+    return vector
+
+
 class NewEntities:
     def __init__(self, ranker: Ranker, vocabulary: Vocabulary, version: str | None = None) -> None:
         self._ranker, self._vocabulary, self._model = ranker, vocabulary, ranker.model
@@ -57,6 +64,7 @@ class NewEntities:
         encoders = (each.column_encoder for each in self._model.modalities.values())
         self.attributes = next((it.names for it in encoders if isinstance(it, AttributeEncoder)), [])
         """Those that the model learned from."""
+        self._text_vector = lru_cache(TEXTS_KEPT)(partial(_text_vector, self.encoders))
 
     @cached_property
     def _attributes_of_graph(self) -> set[str]:
@@ -90,10 +98,9 @@ class NewEntities:
                 raise InvalidRequestError(f"this model has no {name} encoder; describe the new entity another way")
         if entity.image:
             given["image"] = open_image(_decode(entity.image))
-        encoders = {name: self.encoders.get(name).encoder for name in given}
         return {
-            name: each.encode_whole(given[name]) if name == "text" else each.encode([given[name]])
-            for name, each in encoders.items()
+            name: self._text_vector(content) if name == "text" else self.encoders.get(name).encoder.encode([content])
+            for name, content in given.items()
         }
 
     def _facts(self, entity: NewEntity) -> Rows:

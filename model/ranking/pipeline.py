@@ -21,7 +21,7 @@ from mckgc.model.evidence.features.rarity import degree_rarity
 from mckgc.model.evidence.shortlist import BY_EMBEDDING, BY_RULES, FOR_NEW_ENTITIES
 from mckgc.model.graph.adjacency import answers, build_adjacency, relations_between
 from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in, degrees
-from mckgc.model.index.choice import IndexChoice, open_index
+from mckgc.model.index.choice import IndexChoice, bounded_index, open_index
 from mckgc.model.index.quantization import best, inner_products
 from mckgc.model.index.search import NO_ROWS, Hits, Search
 from mckgc.model.network.embedder import Embedder
@@ -103,6 +103,10 @@ class Ranker:
     def use_evidence(self, evidence: GraphEvidence) -> None:
         self.evidence, self.arrays = evidence, evidence.entities
         self._boxed_evidence, self._boxed_arrays = boxed(evidence), boxed(evidence.entities)
+
+    def bound_searches(self) -> None:
+        """For asking about every entity in a time that follows their number."""
+        self.index = bounded_index(self.embeddings, self.codes, self.embedder.device, len(self.embeddings))
 
     def subject(self, row: int) -> Subject:
         return Subject(row, self.arrays, row, self.embeddings[row])

@@ -1,5 +1,6 @@
 """The likeliest missing facts of a whole graph."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -51,10 +52,11 @@ def discover(
     queries = sum(len(batch.subjects) for batch in processes.taken(_batches(predictor.ranker, relation_rows)))
 
     def find() -> pl.DataFrame:
-        best = _Best(top, min_probability)
+        best, ranker = _Best(top, min_probability), copy.copy(predictor.ranker)
+        ranker.bound_searches()
         with tqdm(total=queries, desc="discover", unit=" queries", disable=not progress) as bar:
             for asked, facts in in_threads(
-                partial(_proposals, predictor.ranker, k), processes.taken(_batches(predictor.ranker, relation_rows))
+                partial(_proposals, ranker, k), processes.taken(_batches(ranker, relation_rows))
             ):
                 best.add(facts)
                 bar.update(asked)

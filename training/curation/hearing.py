@@ -74,7 +74,8 @@ class Hearing(Ranker):
     """A ranker whose shortlists always hold the answers in question, however low they score."""
 
     def __init__(self, fold: TrainedModel, stored: Adjacency, device: torch.device) -> None:
-        super().__init__(fold, device)
+        super().__init__(fold, device, "exact")
+        self.bound_searches()
         self.depth, self.every_feature, self._stored = DEPTH, True, stored
 
     def use_edges(self, facts: Rows) -> None:

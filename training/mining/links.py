@@ -13,20 +13,14 @@ from mckgc.model.evidence.links import SIMILAR, Link, nearest_entities, word_lin
 from mckgc.model.evidence.words import Lexicon, WordSets, index_words
 from mckgc.model.graph.rows import Rows
 from mckgc.model.index.approximate import ApproximateIndex
-from mckgc.model.index.choice import exact_index
-from mckgc.model.index.int8 import Int8Index
-from mckgc.model.index.lists import partition
+from mckgc.model.index.choice import bounded_index
 from mckgc.model.index.quantization import quantise
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.system.scratch import joined, pieces
 from mckgc.training.data.triple_sets import NO_FACTS
 from mckgc.training.threads import in_threads
 
-# Comparing every entity with every other grows with the square. Past this many, each meets only the entities of the
-# lists that lie nearest to it.
-MOST_COMPARED, COMPARED_IN_LISTS = 150_000, 16_384
 COMPARED_AT_ONCE = 1024
-LINK_REACH = 0.3
 
 
 class SideEvidence(NamedTuple):
@@ -47,14 +41,11 @@ def similar_links(modality: Modality, wanted: NDArray[np.bool_], relation: int, 
     rows = np.flatnonzero(modality.present)
     if not len(asked := np.flatnonzero(wanted[rows])):
         return NO_FACTS
-    codes = quantise(vectors := modality.centred_rows(rows))
-    if len(asked) * len(rows) <= MOST_COMPARED**2:
-        index = exact_index(vectors, codes, device)
-    else:
-        lists = partition(vectors, codes)
-        index = ApproximateIndex(lists, vectors, Int8Index(vectors, codes), LINK_REACH, most_rows=COMPARED_IN_LISTS)
+    vectors = modality.centred_rows(rows)
+    index = bounded_index(vectors, quantise(vectors), device, len(asked))
+    if isinstance(index, ApproximateIndex):
         # Members of one list read the same lists, which then stay in the processor's cache.
-        asked = lists.members[wanted[rows[lists.members]]].astype(np.intp)
+        asked = index.lists.members[wanted[rows[index.lists.members]]].astype(np.intp)
 
     def links(piece: slice) -> Rows:
         nearest = nearest_entities(index, vectors[own := asked[piece]], own.tolist())

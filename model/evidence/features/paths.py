@@ -5,7 +5,7 @@ import numpy as np
 from mckgc.model.evidence.arrays import GraphEvidence, Probe
 from mckgc.model.evidence.features.columns import PLAIN, Feature, Records
 from mckgc.model.evidence.rules import Kind
-from mckgc.model.evidence.shortlist import SLOTS, Shortlist, slot_of
+from mckgc.model.evidence.shortlist import Shortlist, empty_keys, slot_of
 from mckgc.model.graph.adjacency import neighbours
 from mckgc.model.graph.rows import Rows
 from mckgc.model.system.compiled import kernel
@@ -32,7 +32,9 @@ def _stride(size: int, limit: int) -> int:
 @kernel()
 def _random_walks(out: Records, graph: GraphEvidence, probe: Probe, rows: Rows) -> None:
     """The chance that a random walk over any facts reaches each candidate. A hub's edges are sampled evenly."""
-    keys, reach = np.zeros(SLOTS, np.int32), np.empty((SLOTS, 2), np.float32)
+    near = neighbours(probe.own.edges, probe.own.degree, probe.own_row)
+    keys = empty_keys(min(len(near), SAMPLED_EDGES) * (1 + SAMPLED_EDGES))
+    reach = np.empty((len(keys), 2), np.float32)
     (first_group, _, first_target, targets), degree = graph.entities.edges, graph.entities.degree
 
     def add(entity: int, steps: int, chance: float) -> None:
@@ -41,7 +43,6 @@ def _random_walks(out: Records, graph: GraphEvidence, probe: Probe, rows: Rows) 
             keys[slot], reach[slot, 0], reach[slot, 1] = entity + 1, 0, 0
         reach[slot, steps - 1] += chance
 
-    near = neighbours(probe.own.edges, probe.own.degree, probe.own_row)
     stride = _stride(len(near), SAMPLED_EDGES)
     for middle in near[::stride]:
         add(middle, 1, stride / len(near))
