@@ -1,30 +1,30 @@
 """Writes a generated graph of any size: python -m benchmarks.generated FOLDER --entities 1000000
 
-It is shaped like a catalogue. Entities fall into families, as many as each has members. A family has three relations,
-and under each a few dozen of its members are the answers, by Zipf's law. So one of an entity's facts tells its family,
-and so what its other facts are likely to be. One fact in ten leads to a hub of the whole graph instead.
+It is shaped like a catalogue. Entities fall into families, and each family has three relations, with a few usual
+answers to each among its own members. So one of an entity's facts tells its family, and so its other facts, and the
+answers are spread over an eighth of all entities. One fact in ten leads to a hub of the whole graph instead.
 """
 
 import argparse
-import math
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 RELATIONS, RELATIONS_A_FAMILY = 24, 3
-ANSWERS = 32
+FAMILY = 100
+ANSWER_SHARES = (0.6, 0.25, 0.1, 0.05)
 TO_HUBS = 0.1
-HELD_OUT = 2_000
+HELD_OUT = 500
 
 
 def write_graph(folder: Path, entities: int, facts_an_entity: float = 2.0, seed: int = 0) -> Path:
     rng = np.random.default_rng(seed)
-    count, families = round(entities * facts_an_entity), math.isqrt(entities)
+    count, families = round(entities * facts_an_entity), entities // FAMILY
     head, turn = np.arange(count) % entities, np.arange(count) // entities
     family, slot = head % families, (rng.integers(RELATIONS_A_FAMILY, size=entities)[head] + turn) % RELATIONS_A_FAMILY
+    member = slot * len(ANSWER_SHARES) + rng.choice(len(ANSWER_SHARES), count, p=ANSWER_SHARES)
     # A log-uniform rank is Zipf's law.
-    member = slot * ANSWERS + ((ANSWERS + 1) ** rng.random(count) - 1).astype(np.int64)
     hub = entities - (families ** rng.random(count)).astype(np.int64)
     tail = np.where(rng.random(count) < TO_HUBS, hub, member * families + family)
     names = {"head": "e{}", "relation": "r{}", "tail": "e{}"}

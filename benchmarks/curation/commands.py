@@ -31,7 +31,7 @@ def main() -> None:
             "audit": (lambda: audit(predictor, out, progress=False), ["--out", out]),
             "duplicates": (lambda: duplicates(predictor, out, progress=False), ["--out", out]),
             "update": (
-                lambda: update(bundle, graph, synced, sync=True, progress=False),
+                lambda: update(bundle, graph, out=synced, sync=True, progress=False),
                 [graph, "--out", synced, "--sync"],
             ),
         }

@@ -1,6 +1,6 @@
 """The exact index on a CPU: an int8 scan, then float32 for every row that its error bound cannot rule out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Doubles, Floats, Rows
 from mckgc.model.index.products import Multiplier, Products, by_loop, fastest_products
-from mckgc.model.index.quantization import Bytes, Codes, best, inner_products, quantise, row_dot
-from mckgc.model.index.search import UNMASKED, Hits, Mask, Search
+from mckgc.model.index.quantization import Codes, best, inner_products, quantise, row_dot
+from mckgc.model.index.search import NO_ROWS, UNMASKED, Hits, Mask, Search
 from mckgc.model.system.compiled import REORDER, kernel
 from mckgc.model.system.scratch import pieces
 
-SCAN_BYTES = 32 << 20
-SCANNED_TOGETHER = (4, 64)
+# A large table is scanned a piece at a time, so that the products stay in the processor's cache.
+SCANNED_ROWS, SCANNED_TOGETHER = 65_536, 64
 # Covers float32's own rounding, as a share of the two vectors' lengths multiplied.
 ROUNDING = np.float32(1e-5)
 BLOCK = 32
@@ -25,6 +25,11 @@ HIDDEN_A_QUERY = 4096
 # What the bound says of a row beside a target, as bytes that can be searched eight at a time.
 UNSURE, ABOVE = 1, 2
 ANY_UNSURE = np.uint64(0x0101010101010101)
+UNWEIGHTED = np.empty(0, np.float32)
+NO_HITS = Hits(NO_ROWS, np.empty(0, np.float32))
+
+Filter = tuple[int, Rows, Floats, Mask]
+"""A `Search`, with empty arrays for what it lacks."""
 
 
 class Tally(NamedTuple):
@@ -54,16 +59,13 @@ def _error_bound(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
 
 
 @kernel()
-def _upper_bounds(
-    products: Rows | Floats, table: Codes, queries: Codes, query: int, allowed: NDArray[np.bool_]
-) -> Floats:
+def _upper_bounds(products: Rows | Floats, start: int, table: Codes, queries: Codes, query: int) -> Floats:
+    """Of the rows from `start` on."""
     scale, (per_error, per_norm) = queries.scale[query], _error_bound(queries, query)
-    scales, errors, norms = table.scale, table.error, table.norm
+    scales, errors, norms = table.scale[start:], table.error[start:], table.norm[start:]
     bounds = np.empty(len(products), np.float32)
     for row in range(len(products)):
         bounds[row] = np.float32(products[row]) * scale * scales[row] + per_error * errors[row] + per_norm * norms[row]
-    for row in range(len(allowed)):
-        bounds[row] = bounds[row] if allowed[row] else np.float32(-np.inf)
     return bounds
 
 
@@ -84,28 +86,36 @@ def _reaching(upper: Floats, floor: np.float32) -> Rows:
 
 
 @kernel()
-def _select(upper: Floats, table: Floats, vector: Floats, depth: int, hidden: Rows, weights: Floats) -> Hits:
-    def scored(rows: Rows) -> Floats:
-        scores: Floats = inner_products(table, rows, vector)
+def _select(upper: Floats, start: int, table: Floats, vector: Floats, search: Filter, so_far: Hits) -> Hits:
+    """The best among those found so far and the rows from `start` on, which have these upper bounds."""
+    depth, hidden, weights, allowed = search
+
+    def scored(positions: Rows) -> Floats:
+        scores: Floats = inner_products(table[start:], positions, vector)
         if len(weights):
-            for position in range(len(rows)):
-                scores[position] *= weights[rows[position]]
+            for place in range(len(positions)):
+                scores[place] *= weights[start + positions[place]]
         return scores
 
-    for row in range(len(weights)):
-        upper[row] *= weights[row]
+    own_weights, own_allowed = weights[start : start + len(upper)], allowed[start : start + len(upper)]
+    for position in range(len(own_weights)):
+        upper[position] *= own_weights[position]
+    for position in range(len(own_allowed)):
+        upper[position] = upper[position] if own_allowed[position] else np.float32(-np.inf)
     for row in hidden:
-        upper[row] = -np.inf
+        if 0 <= row - start < len(upper):
+            upper[row - start] = -np.inf
     # Any `depth` rows give a score that the best `depth` all reach; the likeliest give a high one.
-    floor = np.float32(np.inf)
-    for score in scored(best(upper, depth)):
+    floor, earlier = np.float32(np.inf), len(so_far.rows)
+    for score in so_far.scores if earlier == depth else scored(best(upper, depth)):
         floor = min(floor, score)
-    rows = _reaching(upper, floor)
-    scores = scored(rows)
+    positions = _reaching(upper, floor)
+    scores = np.concatenate((so_far.scores, scored(positions)))
     order = best(scores, depth)
     top_scores = np.empty(len(order), np.float32)
-    for position in range(len(order)):
-        top_scores[position], order[position] = scores[order[position]], rows[order[position]]
+    for place, chosen in enumerate(order):
+        top_scores[place] = scores[chosen]
+        order[place] = so_far.rows[chosen] if chosen < earlier else start + positions[chosen - earlier]
     return Hits(order, top_scores)
 
 
@@ -159,27 +169,24 @@ class Int8Index:
         self._codes = codes
         self._multiplier, self._largest_code, copies = products or fastest_products()
         self._by_loop = in_place and copies
-        self._unweighted = np.empty(0, np.float32)
 
     @cached_property
-    def _scan(self) -> Multiplier:
-        """Made on first use, since it may copy the codes, and `places` does without."""
-        return (by_loop if self._by_loop else self._multiplier)(self._codes.code)
-
-    def _products(self, queries: Bytes) -> Iterator[Rows | Floats]:
-        fewest, most = SCANNED_TOGETHER
-        step = max(fewest, min(most, SCAN_BYTES // (4 * len(self._embeddings))))
-        for start in range(0, len(queries), step):
-            yield from self._scan(queries[start : start + step])
+    def _scans(self) -> list[tuple[int, Multiplier]]:
+        """Made on first use, since they may copy the codes, and `places` does without."""
+        prepare, code = by_loop if self._by_loop else self._multiplier, self._codes.code
+        return [(piece.start, prepare(code[piece])) for piece in pieces(len(code), SCANNED_ROWS)]
 
     def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
-        queries = quantise(vectors, self._largest_code)
-        found = []
-        for query, (products, search) in enumerate(zip(self._products(queries.code), searches, strict=True)):
-            allowed = UNMASKED if search.allowed is None else search.allowed
-            upper = _upper_bounds(products, self._codes, queries, query, allowed)
-            weights = self._unweighted if search.weights is None else search.weights
-            found.append(_select(upper, self._embeddings, vectors[query], search.depth, search.hidden, weights))
+        queries, found = quantise(vectors, self._largest_code), [NO_HITS] * len(searches)
+        filters = [
+            (depth, hidden, UNWEIGHTED if weights is None else weights, UNMASKED if allowed is None else allowed)
+            for depth, hidden, weights, allowed in searches
+        ]
+        for start, scan in self._scans if searches else ():
+            for batch in pieces(len(searches), SCANNED_TOGETHER):
+                for query, products in enumerate(scan(queries.code[batch]), batch.start):
+                    upper = _upper_bounds(products, start, self._codes, queries, query)
+                    found[query] = _select(upper, start, self._embeddings, vectors[query], filters[query], found[query])
         return found
 
     def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows], allowed: Sequence[Mask | None]) -> Doubles:

@@ -24,7 +24,7 @@ from mckgc.training.threads import in_threads
 
 FEATURES = len(COLUMNS)
 NETWORKS = 4
-HIDDEN = (32, 16)
+HIDDEN = (64, 16)
 EPOCHS = 15
 MOST_STEPS = 6000
 # Queries with several answers each teach more. Their mean number, up to this, multiplies the steps, and its square

@@ -2,6 +2,7 @@
 
 import platform
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -18,6 +19,11 @@ from mckgc.model.index.search import Embedded, Search, places_among
 
 
 def open_index(kind, table):
+    if kind == "int8 in pieces":
+        index = int8.Int8Index(table, quantise(table))
+        with patch.object(int8, "SCANNED_ROWS", 37):
+            index.search(table[:1], [Search(1)])
+        return index
     if kind == "int8 in place":
         return int8.Int8Index(table, quantise(table), products.BY_NUMKONG, in_place=True)
     if kind == "approximate":
@@ -36,7 +42,7 @@ def open_index(kind, table):
 
 ONEDNN = pytest.param("int8 by onednn", marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86"))
 EXACT = ["int8 by torch", "int8 by numkong", ONEDNN, "device", pytest.param("device cuda", marks=pytest.mark.gpu)]
-ALL = [*EXACT, "int8 in place", "faiss", pytest.param("faiss cuda", marks=pytest.mark.gpu)]
+ALL = [*EXACT, "int8 in place", "int8 in pieces", "faiss", pytest.param("faiss cuda", marks=pytest.mark.gpu)]
 
 
 def random_table(rng, entities, width):
