@@ -30,7 +30,7 @@ def create_app(bundle: Path, redis_url: str) -> FastAPI:
     predictor = Predictor.load(bundle, device="cpu")
     version, vectors = predictor.version, predictor.embeddings
     relations = predictor.ranker.model.network.relation.numpy()
-    ids, labels = predictor.vocabulary.entities.ids, predictor.vocabulary.entities.labels
+    ids, labels = list(predictor.vocabulary.entities.ids), list(predictor.vocabulary.entities.labels)
     entity_rows = {entity_id: row for row, entity_id in enumerate(ids)}
     relation_rows = {relation_id: row for row, relation_id in enumerate(predictor.vocabulary.relations.ids)}
     known_tails: dict[tuple[int, int], set[int]] = {}

@@ -41,12 +41,13 @@ def time_training(graph: Path, bundle: Path, processes: int, flags: list[str]) -
     with peaks_of_children() as peaks:
         subprocess.run([*command, "--quiet"], stdout=subprocess.DEVNULL, check=True)
     seconds, summary = time.perf_counter() - started, summary_of(bundle)
+    mrrs = [f"{100 * each.mrr:.2f}" for each in (summary.evaluation, summary.embedding_evaluation) if each]
     print("| Entities | Processes | Seconds, and an epoch's | Memory of each | MRR, and the embedding's |")
     print("|---" * 5 + "|")
     print(
         f"| {summary.checks['entities']:,} | {processes} | {seconds:.0f}, {summary.epochs[-1].seconds:.0f} "
         f"| {', '.join(map(str, sorted(peaks.values(), reverse=True)[:processes]))} "
-        f"| {100 * summary.evaluation.mrr:.2f}, {100 * summary.embedding_evaluation.mrr:.2f} |"
+        f"| {', '.join(mrrs)} |"
     )
 
 

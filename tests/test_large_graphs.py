@@ -3,6 +3,7 @@
 import mmap
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from polars.testing import assert_frame_equal
@@ -12,8 +13,8 @@ from mckgc.model.bundle import files
 from mckgc.model.encoders.modality import Modality
 from mckgc.model.graph import strings
 from mckgc.model.index import choice
-from mckgc.model.system import scratch
-from mckgc.training import evaluate, pipeline
+from mckgc.model.system import mapped_tables, scratch
+from mckgc.training import discover, evaluate
 from mckgc.training.embedding import validation
 from mckgc.training.mining import links
 
@@ -27,7 +28,7 @@ def lowered(monkeypatch, tmp_path):
         (validation, "RIVALS_AT_ONCE", 50),
         (strings, "LONGEST_LIST", 0),
         (files, "FEWEST_MAPPED", 0),
-        (pipeline, "FEWEST_MAPPED", 0),
+        (mapped_tables, "FEWEST_MAPPED", 0),
     ]:
         monkeypatch.setattr(module, name, value)
 
@@ -83,3 +84,19 @@ def test_a_large_array_has_a_file_without_a_name_or_else_stays_in_memory(lowered
     monkeypatch.setenv("MCKGC_CACHE_DIR", str(tmp_path / "file" / "cache"))
     assert scratch.scratch((100, 100), np.float32).flags.owndata
     assert "stay in memory" in caplog.text
+
+
+def test_each_piece_of_a_mapped_table_holds_its_own_text_alone(lowered, monkeypatch):
+    table, sizes = pl.DataFrame({"images": [[f"pictures/of/entity/{row}.png"] for row in range(5_000)]}), []
+    unpacked = mapped_tables.unpacked
+    monkeypatch.setattr(mapped_tables, "unpacked", lambda streams: sizes.append(len(streams)) or unpacked(streams))
+    assert_frame_equal(mapped_tables.mapped(table), table)
+    assert sizes[0] < 100 * len(table)
+
+
+def test_discover_finds_the_same_likeliest_facts_by_bounded_searches(predictor, tmp_path, monkeypatch):
+    discover(predictor, tmp_path / "exact.csv", top=50, progress=False)
+    monkeypatch.setattr(choice, "MOST_COMPARED", 0)
+    discover(predictor, tmp_path / "bounded.csv", top=50, progress=False)
+    assert_frame_equal(*(pl.read_csv(tmp_path / name) for name in ("exact.csv", "bounded.csv")))
+    assert predictor.ranker.index.kind == "exact"

@@ -15,7 +15,7 @@ from mckgc.model.encoders.attribute_values import one_row_each
 from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.errors import DataError
 from mckgc.model.system.hardware import cache_few_kernels, choose_device, repeatable
-from mckgc.model.system.mapped_tables import FEWEST_MAPPED, packed, unpacked
+from mckgc.model.system.mapped_tables import mapped
 from mckgc.model.system.scratch import pieces
 from mckgc.training.checks import check_graph
 from mckgc.training.data.graph import Graph, GraphSource
@@ -38,12 +38,6 @@ def _contents(graph: Graph) -> Iterator[Iterable[bytes]]:
     yield [one_row_each(graph.entities["attributes"]).select("row", "value").collect().to_numpy().tobytes()]
     for triples in (graph.train, graph.valid, graph.test):
         yield (triples[piece].tobytes() for piece in pieces(len(triples)))
-
-
-def _with_mapped_entities(graph: Graph) -> Graph:
-    if len(table := graph.entities) < FEWEST_MAPPED:
-        return graph
-    return replace(graph, entities=unpacked(packed(table[piece] for piece in pieces(len(table)))))
 
 
 def train(
@@ -70,8 +64,9 @@ def train(
         settings = processes.on_first(lambda: load_settings(config, overrides, interrupted))
         log = Log(progress and processes.is_first)
         graph = read_graph(data)
-        decided = decisions_for_training(decisions, graph, out, log)
-        graph = _with_mapped_entities(decided.applied_to(graph))
+        decided = processes.on_first(lambda: decisions_for_training(decisions, graph, out, log))
+        graph = decided.applied_to(graph)
+        graph = replace(graph, entities=mapped(graph.entities))
         settings = load_settings(None, settings.model_dump(exclude_unset=True), graph.settings)
         contents = fingerprint(_contents(graph))
         if contents != processes.on_first(lambda: contents):

@@ -1,4 +1,4 @@
-"""Working in several processes under `torchrun`. Alone, each of these is nothing to do."""
+"""Exchanges between `torchrun`'s processes. With one process, each does nothing."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ from mckgc.training.threads import in_threads
 
 # A process that is silent for the first of these in a step is lost. The second is for waiting while one encodes, fits
 # the second stage or writes.
-STEP_PATIENCE, PATIENCE = timedelta(minutes=10), timedelta(days=7)
+STEP_TIMEOUT, WAIT_TIMEOUT = timedelta(minutes=10), timedelta(days=7)
 
 
 @contextmanager
@@ -37,7 +37,7 @@ class Processes(NamedTuple):
     device: torch.device
     rank: int = 0
     size: int = 1
-    patient: "distributed.ProcessGroup | None" = None
+    object_group: "distributed.ProcessGroup | None" = None
     """The group that Python objects go through."""
 
     @property
@@ -70,7 +70,7 @@ class Processes(NamedTuple):
             except MckgcError as error:
                 box = [error]
         with _exchanging():
-            distributed.broadcast_object_list(box, 0, self.patient)
+            distributed.broadcast_object_list(box, 0, self.object_group)
         if isinstance(box[0], MckgcError):
             raise box[0]
         return cast(ResultT, box[0])
@@ -80,16 +80,16 @@ class Processes(NamedTuple):
         values = [value] * self.size
         if self.size > 1:
             with _exchanging():
-                distributed.all_gather_object(values, value, self.patient)
+                distributed.all_gather_object(values, value, self.object_group)
         return values
 
-    def taken[BatchT](self, batches: Iterable[BatchT]) -> Iterator[BatchT]:
+    def own_batches[BatchT](self, batches: Iterable[BatchT]) -> Iterator[BatchT]:
         """The batches are dealt out in turn, and these are this process's."""
         return islice(batches, self.rank, None, self.size)
 
     def map[BatchT, ResultT](self, work: Callable[[BatchT], ResultT], batches: Iterable[BatchT]) -> list[ResultT]:
         """The batches are shared among the processes and their cores. Each process gets all the results, in order."""
-        shares = self.from_each(list(in_threads(work, self.taken(batches))))
+        shares = self.from_each(list(in_threads(work, self.own_batches(batches))))
         return [shares[number % self.size][number // self.size] for number in range(sum(map(len, shares)))]
 
     def _pass_on(self, rows: NDArray[Any], sender: int, receiver: int) -> None:
@@ -97,9 +97,9 @@ class Processes(NamedTuple):
         for piece in pieces(len(rows)) if len(rows) else ():
             with _exchanging():
                 if self.rank == sender:
-                    distributed.send(torch.from_numpy(rows[piece]), receiver, self.patient)
+                    distributed.send(torch.from_numpy(rows[piece]), receiver, self.object_group)
                 else:
-                    distributed.recv(torch.from_numpy(rows[piece]), sender, self.patient)
+                    distributed.recv(torch.from_numpy(rows[piece]), sender, self.object_group)
 
     def scatter(self, table: NDArray[Any] | None) -> NDArray[Any]:
         """This process's share of the rows of a table that only the first one has."""
@@ -143,10 +143,10 @@ def join_processes(device: torch.device) -> Iterator[Processes]:
     # The group's threads would then outlive it, and one that is still busy at exit aborts the process.
     import_module("torch.distributed.nn")
     with _exchanging():
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=STEP_PATIENCE)
-        patient = distributed.new_group(backend="gloo", timeout=PATIENCE)
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=STEP_TIMEOUT)
+        object_group = distributed.new_group(backend="gloo", timeout=WAIT_TIMEOUT)
     try:
-        yield (processes := Processes(device, distributed.get_rank(), distributed.get_world_size(), patient))
+        yield (processes := Processes(device, distributed.get_rank(), distributed.get_world_size(), object_group))
         # torchrun waits only a few minutes for the other machines once its own processes are done.
         processes.from_each(None)
     finally:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mckgc.model.encoders.attributes import AttributeEncoder
 from mckgc.model.encoders.entity_types import TypeEncoder
 from mckgc.model.encoders.reference import EncoderRef
+from mckgc.model.graph.rows import unit_rows
 from mckgc.model.system.scratch import pieces, scratch
 
 DEFAULT_TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -59,10 +60,7 @@ class Modality:
     def centred(self, vectors: NDArray[np.floating]) -> NDArray[np.float32]:
         """Less the mean, and of unit length again. Zeros stay zeros."""
         offsets = (vectors.astype(np.float32) - self.mean) * vectors.any(1, keepdims=True)
-        unit: NDArray[np.float32] = offsets / np.maximum(
-            np.linalg.norm(offsets, axis=1, keepdims=True), np.float32(1e-6)
-        )
-        return unit
+        return unit_rows(offsets, 1e-6)
 
     def centred_rows(self, rows: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
         """`centred`, for any number of the entities' own vectors."""

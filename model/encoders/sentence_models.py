@@ -35,7 +35,7 @@ def module_folders(ref: EncoderRef) -> list[str]:
 
 
 def _is_plain_mean(ref: EncoderRef) -> bool:
-    """Most models, the default among them, are. They are spared the seconds that the library takes to import."""
+    """Whether the model is only a transformer with mean pooling, which needs no slow import of the library."""
     if not (modules := _settings(ref, MODULES)):
         return True
     kinds = [module["type"].removeprefix("sentence_transformers.models.") for module in modules]

@@ -29,3 +29,9 @@ def degrees(triples: Rows, entities: int) -> Rows:
 def are_in(rows: Rows, sorted_rows: Rows) -> NDArray[np.bool_]:
     """As `np.isin`, in a time that does not grow with `sorted_rows`."""
     return sorted_rows.searchsorted(rows, "right") > sorted_rows.searchsorted(rows)
+
+
+def unit_rows(vectors: Floats, shortest: float = 1e-12) -> Floats:
+    """Each row divided by its length, or by `shortest` if that is more."""
+    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(shortest))
+    return unit

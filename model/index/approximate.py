@@ -17,8 +17,18 @@ from mckgc.model.graph.rows import Doubles, Floats, Rows
 from mckgc.model.index.int8 import Int8Index
 from mckgc.model.index.lists import Lists, partition
 from mckgc.model.index.products import fastest_products
-from mckgc.model.index.quantization import Codes, best, code_dot, inner_products, quantise
-from mckgc.model.index.search import UNMASKED, Embedded, Hits, Index, Mask, Search, places_among
+from mckgc.model.index.quantization import Codes, code_dot, inner_products, quantise
+from mckgc.model.index.search import (
+    UNMASKED,
+    Embedded,
+    Hits,
+    Index,
+    Mask,
+    Search,
+    best_among,
+    narrow_search,
+    places_among,
+)
 from mckgc.model.system.compiled import kernel
 from mckgc.model.system.scratch import pieces
 from mckgc.model.system.storage import Arrays, flatten, pick
@@ -76,9 +86,7 @@ def _of_centres(lists: Lists, vectors: Floats) -> Floats:
 
 
 def _rescored(table: Floats, rows: Rows, vector: Floats, depth: int) -> Hits:
-    rows = np.sort(rows[rows >= 0])
-    scores = inner_products(table, rows, vector)
-    return Hits(rows[order := best(scores, depth)], scores[order])
+    return best_among(table, np.sort(rows[rows >= 0]), vector, depth)
 
 
 @dataclass
@@ -94,6 +102,8 @@ class ApproximateIndex:
     kind: str = "approximate"
 
     def _hits(self, vector: Floats, of_centres: Floats, search: Search) -> Hits:
+        if (hits := narrow_search(self.table, vector, search)) is not None:
+            return hits
         query = quantise(vector[None])
         promise = of_centres + np.float32(self.reach) * query.norm[0] * self.lists.radii
         needed = search.depth if search.depth > LONGEST_SHORTLIST else min(search.depth, RECALL_DEPTH)
@@ -110,7 +120,7 @@ class ApproximateIndex:
         return [found.get(at) or self._hits(vectors[at], of_centres[at], each) for at, each in enumerate(searches)]
 
     def places(self, vectors: Floats, targets: Rows, hidden: Sequence[Rows], allowed: Sequence[Mask | None]) -> Doubles:
-        """In a time that does not follow the table's size."""
+        """The rivals ahead of each target: counted to `COUNTED_PLACES`, and past that estimated from a sample."""
         hidden = [np.append(own, target) for own, target in zip(hidden, targets, strict=True)]
         searches = [Search(COUNTED_PLACES, own, None, mask) for own, mask in zip(hidden, allowed, strict=True)]
         places, deep = np.empty(len(targets)), []

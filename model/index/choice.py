@@ -33,13 +33,14 @@ def exact_index(embeddings: Floats, codes: Codes, device: torch.device, in_place
     return Int8Index(embeddings, codes, in_place=in_place) if device.type == "cpu" else DeviceIndex(embeddings, device)
 
 
-def bounded_index(table: Floats, codes: Codes, device: torch.device, queries: int) -> Index:
+def bounded_index(table: Floats, codes: Codes, device: torch.device, queries: int) -> ApproximateIndex | None:
     """For work that asks about every entity, and so must not read them all each time. It promises no recall.
 
     It finds the rows that stand out, which are those that such work is after, and misses some of the also-rans.
+    None where reading them all is quick enough.
     """
     if device.type != "cpu" or queries * len(table) <= MOST_COMPARED**2:
-        return exact_index(table, codes, device)
+        return None
     exact = exact_index(table, codes, device, in_place=True)
     return ApproximateIndex(partition(table, codes), table, exact, BOUNDED_REACH, most_rows=BOUNDED_ROWS)
 

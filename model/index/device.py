@@ -43,9 +43,12 @@ class DeviceIndex:
     def _filter(self, scores: Tensor, searches: Sequence[Search]) -> None:
         self._hide(scores, [search.hidden for search in searches])
         scores[:, len(self._table) :] = -torch.inf
+        # Many queries share a mask, which is sent once.
+        masks = {id(search.allowed): search.allowed for search in searches if search.allowed is not None}
+        barred = {key: ~self._send(mask) for key, mask in masks.items()}
         for query, search in enumerate(searches):
             if search.allowed is not None:
-                scores[query, : len(self._table)].masked_fill_(~self._send(search.allowed), -torch.inf)
+                scores[query, : len(self._table)].masked_fill_(barred[id(search.allowed)], -torch.inf)
 
     def _pruned(self, vectors: Tensor, searches: Sequence[Search], depth: int) -> tuple[Tensor, Tensor, Tensor]:
         """Rows and scores, and for each query a score that no row left out can reach."""

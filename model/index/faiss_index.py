@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 from mckgc.model.graph.rows import Doubles, Floats, Rows
-from mckgc.model.index.quantization import best, inner_products
-from mckgc.model.index.search import Hits, Index, Mask, Search
+from mckgc.model.index.search import Hits, Index, Mask, Search, best_among
 
 # GPU FAISS returns no more than this.
 MOST_PROPOSED = 2048
@@ -56,9 +55,7 @@ class FaissIndex:
                 rows = np.setdiff1d(rows[rows >= 0], search.hidden).astype(np.int32)
                 rows = rows if search.allowed is None else rows[search.allowed[rows]]
                 if len(rows) >= search.depth:
-                    scores = inner_products(self._embeddings, rows, vectors[position])
-                    order = best(scores, search.depth)
-                    found[position] = Hits(rows[order], scores[order])
+                    found[position] = best_among(self._embeddings, rows, vectors[position], search.depth)
         if short := [position for position in range(len(searches)) if position not in found]:
             found.update(zip(short, self._exact.search(vectors[short], [searches[p] for p in short]), strict=True))
         return [found[position] for position in range(len(searches))]

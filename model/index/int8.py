@@ -60,7 +60,7 @@ def _error_bound(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
 
 @kernel()
 def _upper_bounds(products: Rows | Floats, start: int, table: Codes, queries: Codes, query: int) -> Floats:
-    """Of the rows from `start` on."""
+    """An upper bound on the query's score for each row from `start` on."""
     scale, (per_error, per_norm) = queries.scale[query], _error_bound(queries, query)
     scales, errors, norms = table.scale[start:], table.error[start:], table.norm[start:]
     bounds = np.empty(len(products), np.float32)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mckgc.model.graph.rows import Floats, Rows
+from mckgc.model.graph.rows import Floats, Rows, unit_rows
 from mckgc.model.graph.sorting import sorted_by
 from mckgc.model.index.products import fastest_products
 from mckgc.model.index.quantization import Bytes, Codes, quantise
@@ -62,18 +62,13 @@ def _sums(table: Floats, rows: Rows, nearest: Rows, count: int) -> Floats:
     return sums
 
 
-def _unit(vectors: Floats) -> Floats:
-    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-20))
-    return unit
-
-
 def _spherical_k_means(table: Floats, count: int) -> Floats:
     """By angle. By distance, a centre near the origin would take every row that has no close one."""
     rng = np.random.default_rng(0)
     sample = rng.choice(len(table), min(len(table), POINTS_A_DIRECTION * count), replace=False).astype(np.int32)
-    directions, sample = _unit(table[sample[:count]]), np.sort(sample)
+    directions, sample = unit_rows(table[sample[:count]]), np.sort(sample)
     for _ in range(ROUNDS):
-        directions = _unit(_sums(table, sample, _assign(table, sample, directions), count))
+        directions = unit_rows(_sums(table, sample, _assign(table, sample, directions), count))
     return directions
 
 

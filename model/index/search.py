@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in
+from mckgc.model.index.quantization import best, inner_products
 
 Mask = NDArray[np.bool_]
 """A flag for each entity."""
 
 NO_ROWS = np.empty(0, np.int32)
 UNMASKED = np.empty(0, np.bool_)
+# A filter that keeps at most one entity in this many is narrow.
+NARROW = 32
 
 
 class Search(NamedTuple):
@@ -45,6 +48,21 @@ class Index(Protocol):
         ...
 
 
+def best_among(table: Floats, rows: Rows, vector: Floats, depth: int) -> Hits:
+    """`rows` are sorted."""
+    scores = inner_products(table, rows, vector)
+    return Hits(rows[order := best(scores, depth)], scores[order])
+
+
+def narrow_search(table: Floats, vector: Floats, search: Search) -> Hits | None:
+    """Scores the few rows that a narrow filter allows, which is quicker than any scan. None for another search."""
+    if search.allowed is None or np.count_nonzero(search.allowed) > len(table) // NARROW:
+        return None
+    allowed = search.allowed.copy()
+    allowed[search.hidden] = False
+    return best_among(table, np.flatnonzero(allowed).astype(np.int32), vector, search.depth)
+
+
 class Embedded(NamedTuple):
     rows: NDArray[np.integer]
     embeddings: Floats
@@ -64,9 +82,9 @@ def places_among(
     positions = np.where(outside, len(rows) + outside.cumsum() - 1, rows.searchsorted(wanted)).astype(np.int32)
     hidden = [rows.searchsorted(own[are_in(own, rows)]).astype(np.int32) for own in hidden]
     # The targets from outside are appended to the table, where they are nobody's rivals.
-    distinct, added = {id(mask): mask for mask in allowed}, (0, int(outside.sum()))
-    masks = {
-        key: np.pad(np.ones(len(rows), np.bool_) if it is None else it[rows], added) for key, it in distinct.items()
-    }
+    masks, added = {id(mask): mask for mask in allowed}, int(outside.sum())
+    for key, mask in masks.items():
+        if added or mask is not None:
+            masks[key] = np.pad(np.ones(len(rows), np.bool_) if mask is None else mask[rows], (0, added))
     table = np.concatenate([rivals.embeddings, targets.embeddings[outside]])
     return index(table).places(vectors, positions, hidden, [masks[id(mask)] for mask in allowed])

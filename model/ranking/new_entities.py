@@ -21,7 +21,7 @@ from mckgc.model.evidence.links import SIMILAR, Link, mentioning, nearest_entiti
 from mckgc.model.evidence.words import index_words
 from mckgc.model.graph.adjacency import Adjacency
 from mckgc.model.graph.roles import possible_roles
-from mckgc.model.graph.rows import Doubles, Floats, Rows
+from mckgc.model.graph.rows import Doubles, Floats, Rows, unit_rows
 from mckgc.model.graph.vocabulary import SHOWN_LENGTH, Vocabulary
 from mckgc.model.index.quantization import quantise
 from mckgc.model.index.search import NO_ROWS
@@ -44,7 +44,7 @@ def fold_in(pulls: Floats, length: float) -> Floats:
     `pulls` has the query vector of each fact asked from its other end. Under N3, an embedding settles where
     each complex coordinate, times its own modulus, is proportional to their sum.
     """
-    total = (pulls / np.maximum(np.linalg.norm(pulls, axis=1, keepdims=True), 1e-12)).sum(0)
+    total = unit_rows(pulls).sum(0)
     modulus = np.tile(np.hypot(*np.split(total, 2)), 2)
     embedding: Floats = total / np.sqrt(np.maximum(modulus, 1e-12))
     return embedding * np.float32(length / max(float(np.linalg.norm(embedding)), 1e-12))

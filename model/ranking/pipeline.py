@@ -22,8 +22,8 @@ from mckgc.model.evidence.shortlist import BY_EMBEDDING, BY_RULES, FOR_NEW_ENTIT
 from mckgc.model.graph.adjacency import answers, build_adjacency, relations_between
 from mckgc.model.graph.rows import Doubles, Floats, Rows, are_in, degrees
 from mckgc.model.index.choice import IndexChoice, bounded_index, open_index
-from mckgc.model.index.quantization import best, inner_products
-from mckgc.model.index.search import NO_ROWS, Hits, Search
+from mckgc.model.index.quantization import inner_products
+from mckgc.model.index.search import NO_ROWS, Hits, Search, narrow_search
 from mckgc.model.network.embedder import Embedder
 from mckgc.model.network.mckgc import Inputs
 from mckgc.model.network.query_kernel import QueryKernel
@@ -36,8 +36,6 @@ from mckgc.model.scoring.classifier import Facts
 from mckgc.model.scoring.reranker import Scorer
 from mckgc.model.system.compiled import boxed
 
-# A filter that keeps at most one entity in this many is narrow.
-NARROW = 32
 # Shortlists that share the re-ranker's products. More would not fit the processor's cache.
 SCORED_TOGETHER = 8
 MANY_ANSWERS = 50
@@ -74,6 +72,7 @@ class Ranker:
     ) -> None:
         """With the model's `version`, what is precomputed is kept in the cache folder."""
         self.use(model)
+        self.index_choice = index
         # A graph small enough for kernel ridge regression is quick to scan, and gains from a longer shortlist.
         self.depth = BY_EMBEDDING * (2 if model.mined.kernel_ridge.code.size else 1)
         structure = torch.from_numpy(model.structure).to(device)
@@ -104,9 +103,9 @@ class Ranker:
         self.evidence, self.arrays = evidence, evidence.entities
         self._boxed_evidence, self._boxed_arrays = boxed(evidence), boxed(evidence.entities)
 
-    def bound_searches(self) -> None:
-        """For asking about every entity in a time that follows their number."""
-        self.index = bounded_index(self.embeddings, self.codes, self.embedder.device, len(self.embeddings))
+    def bound_searches(self, queries: int) -> None:
+        """Keeps the time of so many queries from growing with the square of the graph."""
+        self.index = bounded_index(self.embeddings, self.codes, self.embedder.device, queries) or self.index
 
     def subject(self, row: int) -> Subject:
         return Subject(row, self.arrays, row, self.embeddings[row])
@@ -150,15 +149,8 @@ class Ranker:
         return Search(search.depth, np.concatenate([search.hidden, self.truth.itself(question)]), None, allowed)
 
     def _search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
-        """A search among few entities scores them directly, which is quicker than any scan."""
-        found: dict[int, Hits] = {}
-        for at, (depth, hidden, _, allowed) in enumerate(searches):
-            if allowed is not None and np.count_nonzero(allowed) <= len(allowed) // NARROW:
-                allowed = allowed.copy()
-                allowed[hidden] = False
-                rows = np.flatnonzero(allowed).astype(np.int32)
-                scores = inner_products(self.embeddings, rows, vectors[at])
-                found[at] = Hits(rows[order := best(scores, depth)], scores[order])
+        narrow = map(partial(narrow_search, self.embeddings), vectors, searches)
+        found = {at: hits for at, hits in enumerate(narrow) if hits is not None}
         if not found:
             return self.index.search(vectors, searches)
         if rest := [at for at in range(len(searches)) if at not in found]:

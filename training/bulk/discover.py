@@ -49,14 +49,15 @@ def discover(
         if relations is None
         else sorted(map(vocabulary.relations.row, {*relations}))
     )
-    queries = sum(len(batch.subjects) for batch in processes.taken(_batches(predictor.ranker, relation_rows)))
+    queries = sum(len(batch.subjects) for batch in processes.own_batches(_batches(predictor.ranker, relation_rows)))
 
     def find() -> pl.DataFrame:
         best, ranker = _Best(top, min_probability), copy.copy(predictor.ranker)
-        ranker.bound_searches()
+        if ranker.index_choice == "auto":
+            ranker.bound_searches(sum(processes.from_each(queries)))
         with tqdm(total=queries, desc="discover", unit=" queries", disable=not progress) as bar:
             for asked, facts in in_threads(
-                partial(_proposals, ranker, k), processes.taken(_batches(ranker, relation_rows))
+                partial(_proposals, ranker, k), processes.own_batches(_batches(ranker, relation_rows))
             ):
                 best.add(facts)
                 bar.update(asked)

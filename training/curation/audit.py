@@ -21,8 +21,8 @@ from mckgc.model.system.hardware import cache_few_kernels, repeatable
 from mckgc.model.system.scratch import joined
 from mckgc.training.bulk.review import Source, check_limits, loaded, text_columns, write_for_review
 from mckgc.training.curation.decoys import FIRST_OF_HEAD, Decoys, Mistake, draw_decoys
+from mckgc.training.curation.fact_features import NO_FEATURES, RANK_FEATURES, FactFeatures, HeldOutRanker
 from mckgc.training.curation.folds import FOLDS, PARTS, draw_parts, fold_models
-from mckgc.training.curation.hearing import NOTHING_HEARD, STANDING, Heard, Hearing
 from mckgc.training.curation.mixture import Examples, fit_mixture
 from mckgc.training.curation.objections import Fact, Objections
 from mckgc.training.data.triple_sets import among, as_frame
@@ -35,7 +35,7 @@ EPOCHS = 8
 EXPLAINED_SHARE, FEWEST_EXPLAINED, EXPLAINED_BELOW = 0.1, 200, 0.8
 # A replacement that is less likely than this is only a guess.
 LEAST_RIVAL_CHANCE = 0.05
-_FITS, _LEAD = STANDING.index("fits"), STANDING.index("lead")
+_FITS, _LEAD = RANK_FEATURES.index("fits"), RANK_FEATURES.index("lead")
 
 
 class Verdicts(NamedTuple):
@@ -89,14 +89,16 @@ def judge(model: TrainedModel, processes: Processes, seed: int, progress: bool) 
     kinds = np.concatenate([np.full(count, -1, np.int32), decoys.mistakes])
     cache_few_kernels()
     with repeatable(device):
-        heard = _hear_all(model, decoys, draw_parts(facts, len(model.entities), rng), processes, seed, progress)
+        described = _held_out_features(
+            model, decoys, draw_parts(facts, len(model.entities), rng), processes, seed, progress
+        )
         if not processes.is_first:
             return None
         no_traits = np.empty((len(sources), 0), np.bool_)
-        examples = Examples(heard.features.reshape(len(sources), -1), facts[sources, 1], kinds, no_traits, sources)
+        examples = Examples(described.features.reshape(len(sources), -1), facts[sources, 1], kinds, no_traits, sources)
         mistakes = fit_mixture(examples, len(Mistake), ASSUMED_ERRORS / len(Mistake), EPOCHS, seed, device)
 
-    features, rivals, chances = (each[:count] for each in heard)
+    features, rivals, chances = (each[:count] for each in described)
     wrong_end = np.stack([mistakes[:, :FIRST_OF_HEAD].sum(1), mistakes[:, FIRST_OF_HEAD:].sum(1)], 1)
     ahead = (rivals >= 0) & (features[..., _LEAD] < 0) & (wrong_end * chances >= LEAST_RIVAL_CHANCE)
     rival_probabilities = wrong_end * chances * ahead
@@ -107,34 +109,34 @@ def judge(model: TrainedModel, processes: Processes, seed: int, progress: bool) 
     return Verdicts((1 - mistakes.sum(1)).clip(0), features[..., _FITS] > 0, instead, rival_probabilities[rows, end])
 
 
-def _hear_all(
+def _held_out_features(
     model: TrainedModel, decoys: Decoys, parts: NDArray[np.int64], processes: Processes, seed: int, progress: bool
-) -> Heard:
-    """The stored facts and then the decoys, each of which is heard while its source is left out."""
+) -> FactFeatures:
+    """The stored facts and then the decoys, each of which is described while its source is left out."""
     facts, stored = model.triples, build_adjacency(model.triples, len(model.entities))
     claimed, sources = np.concatenate([facts, decoys.facts]), np.concatenate([np.arange(len(facts)), decoys.sources])
     # Each process takes a run of the parts, in the order of their folds, so that it learns few models.
     by_fold = sorted(range(PARTS), key=lambda part: part % FOLDS)[processes.share(PARTS)]
     folds, own_claims = sorted({part % FOLDS for part in by_fold}), np.isin(parts[sources], by_fold).sum()
-    positions, heard = [np.empty(0, np.intp)], [NOTHING_HEARD]
+    positions, described = [np.empty(0, np.intp)], [NO_FEATURES]
     layout = "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"
-    # Learning and hearing take about half of the time each.
+    # Learning and ranking take about half of the time each.
     with tqdm(total=2, desc="audit", bar_format=layout, disable=not progress) as bar:
 
         def advance(share: float) -> None:
             bar.update(min(share, 2 - bar.n))
 
         for fold, unaware in zip(folds, fold_models(model, parts, folds, processes.device, seed, advance), strict=True):
-            hearing = Hearing(unaware, stored, processes.device)
+            ranker = HeldOutRanker(unaware, stored, processes.device)
             for part in by_fold:
                 if part % FOLDS == fold and len(own := np.flatnonzero(parts[sources] == part)):
-                    hearing.use_edges(facts[parts != part])
-                    heard.append(hearing.hear(claimed[own], facts[sources[own]]))
+                    ranker.use_edges(facts[parts != part])
+                    described.append(ranker.features_of(claimed[own], facts[sources[own]]))
                     positions.append(own)
                     advance(len(own) / own_claims)
-            del hearing, unaware
+            del ranker, unaware
     order = np.argsort(processes.gather(np.concatenate(positions)))
-    return Heard(*(processes.gather(joined(each))[order] for each in zip(*heard, strict=True)))
+    return FactFeatures(*(processes.gather(joined(each))[order] for each in zip(*described, strict=True)))
 
 
 def _table(predictor: Predictor, verdicts: Verdicts, order: NDArray[np.intp]) -> pl.DataFrame:

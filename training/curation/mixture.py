@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mckgc.model.graph.rows import Doubles, Rows
+from mckgc.training.standardising import safe_spread
 
 NETWORKS, HIDDEN = 4, 32
 STEPS, BATCH, RATE = (300, 1_500), 256, 1e-2
@@ -32,8 +33,8 @@ class Examples(NamedTuple):
     """The kind of a planted fault; -1 for an observed example."""
     traits: NDArray[np.bool_]
     """(examples, traits): real faults may have these more or less often than the planted ones do."""
-    lots: NDArray[np.integer] | None
-    """Examples of one lot are left out of the same network, which judges them. Without lots, all networks do."""
+    fold_keys: NDArray[np.integer] | None
+    """Examples with one key are left out of the same network, which judges them. Without keys, all networks do."""
 
 
 def fit_mixture(
@@ -46,11 +47,13 @@ def fit_mixture(
     generator = torch.Generator().manual_seed(seed)
     raw, groups, classes, traits = (torch.from_numpy(each).to(device) for each in examples[:4])
     groups, classes, networks = groups.long(), classes.long() + 1, torch.arange(NETWORKS, device=device)[:, None]
-    lots = (
-        torch.full_like(groups, -1) if examples.lots is None else torch.from_numpy(examples.lots % NETWORKS).to(device)
+    fold_keys = (
+        torch.full_like(groups, -1)
+        if examples.fold_keys is None
+        else torch.from_numpy(examples.fold_keys % NETWORKS).to(device)
     )
     spread, mean = torch.std_mean(raw[:: len(raw) // 20_000 + 1].float(), 0, correction=0)
-    spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
+    spread = safe_spread(spread)
 
     # The last columns of the first layer are linear terms: one for all kinds, and one for each.
     width = HIDDEN + 1 + kinds
@@ -74,7 +77,7 @@ def fit_mixture(
         return functional.pad(ratios + np.log(assumed) + shares, (1, 0))
 
     steps = int(np.clip(epochs * len(raw) // BATCH, *STEPS))
-    pools = [torch.nonzero(lots != network)[:, 0] for network in range(NETWORKS)]
+    pools = [torch.nonzero(fold_keys != network)[:, 0] for network in range(NETWORKS)]
     draws = torch.stack([own[torch.randint(len(own), (steps * BATCH,), generator=generator)] for own in pools])
     optimizer = torch.optim.Adam(
         [{"params": [first, by_group, output, bias]}, {"params": [by_kind, by_trait, of_group]}], fused=True
@@ -96,7 +99,7 @@ def fit_mixture(
     chances = []
     with torch.no_grad():
         for rows in torch.nonzero(classes == 0)[:, 0].split(ROWS_AT_ONCE):
-            judges = ((lots[rows] == networks) | (lots[rows] < 0))[..., None]
+            judges = ((fold_keys[rows] == networks) | (fold_keys[rows] < 0))[..., None]
             ratios = (log_ratios(rows.expand(NETWORKS, -1)) * judges).sum(0) / judges.sum(0)
             chances.append(log_parts(ratios, rows).double().softmax(-1)[:, 1:])
     return torch.cat(chances).cpu().numpy()

@@ -42,11 +42,11 @@ def shuffled(queries: Rows, rng: np.random.Generator) -> Rows:
     rng.shuffle(order := row_numbers(len(queries)))
     order, starts = sorted_by(queries, (0, 1), order), scratch((len(queries) + 1,), np.int32)
     runs = _find_runs(queries, order, starts)
-    lots, out = rng.random(out=scratch((len(queries),), np.float64)), scratch(queries.shape, np.int32)
+    sort_keys, out = rng.random(out=scratch((len(queries),), np.float64)), scratch(queries.shape, np.int32)
     # In place, since a run never starts before its own number.
     for piece in pieces(runs):
-        lots[piece] = lots[starts[piece]]
-    _copy_runs(queries, order, starts, np.argsort(lots[:runs]), out)
+        sort_keys[piece] = sort_keys[starts[piece]]
+    _copy_runs(queries, order, starts, np.argsort(sort_keys[:runs]), out)
     return out
 
 

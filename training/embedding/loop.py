@@ -35,13 +35,13 @@ class Fitted(NamedTuple):
 
 
 def _tensors(weights: Weights) -> list[Tensor]:
-    """Views of all that is learned."""
+    """Views of all that is learned. Checkpoints rely on the first two being those with a row for each entity."""
     layers = [tensor for tensor in weights.network.state_dict().values() if tensor.is_floating_point()]
     return [weights.structure, weights.squared_gradients, *layers]
 
 
 def _blended(weights: Weights, tensors: list[Tensor], share: float) -> Weights:
-    """In place."""
+    """Moves `weights` toward `tensors` by `share`, in place."""
     for own, other in zip(_tensors(weights), tensors, strict=True):
         own.lerp_(other.to(own), share)
     return weights

@@ -56,14 +56,14 @@ class _Sample(NamedTuple):
     """The candidates, sorted. `subjects` and `answers` are positions in this."""
     queries: Rows
     subjects: NDArray[np.intp]
-    """These two are of all the processes."""
+    """`queries` and `subjects` cover the whole batch, across all processes."""
     own: slice
-    """This one's queries."""
+    """This process's queries."""
     askers: NDArray[np.intp]
-    """For each row of those, its position among them."""
+    """For each row of the batch that asks one of those, the position of its query among them."""
     answers: NDArray[np.intp]
-    numbers: NDArray[np.intp]
-    """And its position in the batch."""
+    batch_rows: NDArray[np.intp]
+    """The positions of those rows in the batch."""
 
 
 def initial_weights(
@@ -217,9 +217,9 @@ class Learner:
         # The repeats have no answers, and so no loss.
         queries = batch[np.resize(first, len(first) + -len(first) % SHAPE_STEP)]
         own = self.processes.share(len(queries))
-        numbers = np.flatnonzero((own.start <= askers) & (askers < own.stop))
-        subjects, answers = entities.searchsorted(queries[:, 0]), entities.searchsorted(batch[numbers, 2])
-        return _Sample(entities, queries, subjects, own, askers[numbers] - own.start, answers, numbers)
+        batch_rows = np.flatnonzero((own.start <= askers) & (askers < own.stop))
+        subjects, answers = entities.searchsorted(queries[:, 0]), entities.searchsorted(batch[batch_rows, 2])
+        return _Sample(entities, queries, subjects, own, askers[batch_rows] - own.start, answers, batch_rows)
 
     def _forward(self, sample: _Sample, inputs: Inputs, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """The fused embeddings of this process's subjects, and of the candidates."""
@@ -251,7 +251,7 @@ class Learner:
         )
         relation_gradient = torch.zeros_like(network.relation)
         if hyper.relation_loss:
-            taught = send(np.flatnonzero(sample.numbers % stride == 0))
+            taught = send(np.flatnonzero(sample.batch_rows % stride == 0))
             facts = torch.stack([subjects[askers], relations[askers], answers])[:, taught]
             weight = stride * hyper.relation_loss
             relation_gradient = add_relation_gradient(candidate_gradient, candidates, network.relation, facts, weight)

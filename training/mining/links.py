@@ -12,8 +12,7 @@ from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.evidence.links import SIMILAR, Link, nearest_entities, word_links
 from mckgc.model.evidence.words import Lexicon, WordSets, index_words
 from mckgc.model.graph.rows import Rows
-from mckgc.model.index.approximate import ApproximateIndex
-from mckgc.model.index.choice import bounded_index
+from mckgc.model.index.choice import bounded_index, exact_index
 from mckgc.model.index.quantization import quantise
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.system.scratch import joined, pieces
@@ -41,11 +40,12 @@ def similar_links(modality: Modality, wanted: NDArray[np.bool_], relation: int, 
     rows = np.flatnonzero(modality.present)
     if not len(asked := np.flatnonzero(wanted[rows])):
         return NO_FACTS
-    vectors = modality.centred_rows(rows)
-    index = bounded_index(vectors, quantise(vectors), device, len(asked))
-    if isinstance(index, ApproximateIndex):
+    codes = quantise(vectors := modality.centred_rows(rows))
+    bounded = bounded_index(vectors, codes, device, len(asked))
+    index = bounded or exact_index(vectors, codes, device)
+    if bounded:
         # Members of one list read the same lists, which then stay in the processor's cache.
-        asked = index.lists.members[wanted[rows[index.lists.members]]].astype(np.intp)
+        asked = bounded.lists.members[wanted[rows[bounded.lists.members]]].astype(np.intp)
 
     def links(piece: slice) -> Rows:
         nearest = nearest_entities(index, vectors[own := asked[piece]], own.tolist())

@@ -8,7 +8,7 @@ import torch
 
 from mckgc.model.evidence.arrays import UnitCodes, unit_codes
 from mckgc.model.graph.adjacency import Adjacency
-from mckgc.model.graph.rows import Floats
+from mckgc.model.graph.rows import Floats, unit_rows
 from mckgc.model.index.quantization import quantise
 from mckgc.model.system.compiled import kernel
 from mckgc.model.system.scratch import pieces, scratch
@@ -37,7 +37,7 @@ def _blur(edges: Adjacency, vectors: Floats, out: Floats) -> None:
 def _centre(vectors: Floats) -> Floats:
     """In place: of unit length, and then less their mean."""
     for piece in pieces(len(vectors)):
-        vectors[piece] /= np.maximum(np.linalg.norm(vectors[piece], axis=1, keepdims=True), np.float32(1e-12))
+        vectors[piece] = unit_rows(vectors[piece])
     vectors -= vectors.mean(0, np.float64).astype(np.float32)
     return vectors
 

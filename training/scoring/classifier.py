@@ -21,6 +21,7 @@ from mckgc.model.ranking.questions import Question
 from mckgc.model.scoring.calibration import probabilities
 from mckgc.model.scoring.classifier import INPUTS, WIDEST_LOG_GAP, Classifier, describe_facts
 from mckgc.training.examples import Example, in_batches
+from mckgc.training.standardising import safe_spread
 from mckgc.training.threads import in_threads
 
 FEWEST_TRUE = 100
@@ -115,7 +116,7 @@ def fit_classifier(sources: Sequence[Source], rerank: bool, seed: int) -> Classi
     roles = len(sources[0].ranker.truth.odds)
     conditional, gap = (inputs[:, INPUTS.index(name)].clone() for name in ("log_conditional", "narrower_gap"))
     spread, mean = torch.std_mean(inputs, 0)
-    spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
+    spread = safe_spread(spread)
     inputs.sub_(mean).div_(spread)
 
     generator = torch.Generator().manual_seed(seed)

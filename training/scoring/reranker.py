@@ -20,6 +20,7 @@ from mckgc.model.system.scratch import scratch
 from mckgc.training.data.inverse_relations import missing_twins
 from mckgc.training.data.splits import emphasis
 from mckgc.training.examples import Example, in_batches
+from mckgc.training.standardising import safe_spread
 from mckgc.training.threads import in_threads
 
 FEATURES = len(COLUMNS)
@@ -202,8 +203,7 @@ def fit_reranker(
     generator = torch.Generator().manual_seed(seed)
     real, raw = torch.from_numpy(groups.fits), torch.from_numpy(groups.features)
     spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
-    # A feature that hardly varies here must not become huge when it does vary, as for a new entity.
-    spread = torch.where(spread > 1e-6, spread.clamp_min(0.1), torch.inf)
+    spread = safe_spread(spread)
     features, scale, shift = (each.to(device) for each in (raw, 1 / spread, -mean / spread))
     padding = torch.where(real, 0, PADDING).to(device)
     offsets = padding - TWIN_DISCOUNT * torch.from_numpy(groups.missing_twin).to(device)

@@ -146,7 +146,9 @@ def plan_update(old: TrainedModel, settings: TrainSettings, request: Request, lo
 
     ends = renumbering.ends(old.triples)
     lost = np.concatenate([without(model.triples, triples), ends[(ends < 0).any(1)]])
-    unmoved = ends[np.isin(old.triples[:, ::2], renumbering.leaders).all(1)] if renumbering.merged else model.triples
+    unmoved = (
+        ends[np.isin(old.triples[:, ::2], renumbering.survivor_rows).all(1)] if renumbering.merged else model.triples
+    )
     changes = Changes(
         facts_added=len(without(triples, model.triples)),
         facts_deleted=len(lost),

@@ -27,16 +27,16 @@ class Renumbering:
         if kept is not None:
             members = members.filter(pl.col("id").is_in(kept.implode()))
         members = members.sort("moved", "old")
-        leaders = members.unique("id", keep="first").sort("old")
-        self._ids, self.leaders = leaders["id"], leaders["old"].to_numpy()
+        survivor_rows = members.unique("id", keep="first").sort("old")
+        self._ids, self.survivor_rows = survivor_rows["id"], survivor_rows["old"].to_numpy()
         """For each new row, the old row of its survivor."""
-        members = members.join(leaders.select("id").with_row_index("new"), "id", maintain_order="left")
+        members = members.join(survivor_rows.select("id").with_row_index("new"), "id", maintain_order="left")
         self._members = members["old"].to_numpy()
         self.rows: Rows = np.full(len(entities), -1, np.int32)
         """For each old row its new one, or -1."""
         self.rows[self._members] = members["new"].to_numpy()
         self.deleted = len(entities) - len(members)
-        self.merged = len(members) - len(leaders)
+        self.merged = len(members) - len(survivor_rows)
         self.changes_nothing = self._ids.equals(entities["id"])
 
     def ends(self, facts: Rows) -> Rows:
@@ -51,7 +51,7 @@ class Renumbering:
     def table(self) -> pl.DataFrame:
         """A survivor keeps what it has, fills its blanks from the others, and gets the items of all their lists."""
         if not self.merged:
-            return self._entities[self.leaders].with_columns(self._ids)
+            return self._entities[self.survivor_rows].with_columns(self._ids)
         members = self._entities[self._members].with_columns(id=self.rows[self._members])
         columns = (_joined(pl.col(name), kind) for name, kind in members.schema.items() if name != "id")
         return members.group_by("id").agg(columns).sort("id").with_columns(self._ids).select(self._entities.columns)
@@ -72,8 +72,8 @@ class Renumbering:
 
     def sums[FloatT: np.floating](self, values: NDArray[FloatT]) -> NDArray[FloatT]:
         """For each new row, the sum of its old rows' values."""
-        others = np.setdiff1d(self._members, self.leaders)
-        totals: NDArray[FloatT] = values[self.leaders]
+        others = np.setdiff1d(self._members, self.survivor_rows)
+        totals: NDArray[FloatT] = values[self.survivor_rows]
         np.add.at(totals, self.rows[others], values[others])
         return totals
 
@@ -101,13 +101,15 @@ def renumbered_model(model: TrainedModel, renumbering: Renumbering, use_words: b
     if renumbering.changes_nothing:
         return model
     entities, relations, mined = renumbering.table(), len(model.relations), model.mined
-    count, leaders = len(model.entities), renumbering.leaders
+    count, survivor_rows = len(model.entities), renumbering.survivor_rows
     # Each part of a merged entity counts by its facts.
     weights = degrees(model.triples, count).astype(np.float32) + np.float32(1e-3)
     shares = weights / renumbering.sums(weights)[renumbering.rows]
     structure = renumbering.sums(model.structure * shares[:, None]).astype(np.float16)
     side = word_evidence(entities, relations, use_words)
-    similar = mined.links[(mined.links[:, 1] >= relations + Link.SIMILAR_TEXT) & np.isin(mined.links[:, 0], leaders)]
+    similar = mined.links[
+        (mined.links[:, 1] >= relations + Link.SIMILAR_TEXT) & np.isin(mined.links[:, 0], survivor_rows)
+    ]
     return replace(
         model,
         entities=entities,
@@ -123,7 +125,7 @@ def renumbered_model(model: TrainedModel, renumbering: Renumbering, use_words: b
             links=np.concatenate([side.links, renumbering.facts(similar)]),
             lexicon=side.lexicon,
             words=side.words,
-            propagated=UnitCodes(*(array[leaders] for array in mined.propagated)),
+            propagated=UnitCodes(*(array[survivor_rows] for array in mined.propagated)),
             kernel_ridge=no_ridge(len(entities)),
         ),
     )
