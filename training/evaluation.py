@@ -62,7 +62,7 @@ def _rank_batch(
                 sunk = np.zeros(len(ranker.embeddings), np.bool_) if kinds is None else ~kinds
                 sunk[itself] = True
                 behind.append((len(queries), position, target, hidden, sunk))
-                rivals = len(sunk) - np.count_nonzero(sunk) - np.count_nonzero(~sunk[hidden])
+                rivals = int(len(sunk) - np.count_nonzero(sunk) - np.count_nonzero(~sunk[hidden]))
             elif rivals is None:
                 behind.append((len(queries), position, target, passed, kinds))
             queries.append((subject.row, relation, target))

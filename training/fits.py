@@ -147,7 +147,7 @@ class Run:
     def complete(self, learned: Learned, split: Split) -> tuple[TrainedModel, dict[str, Any]]:
         """The model to serve, and what its summary says of it."""
         graph, settings = self.graph, self.settings
-        tables = learned.first.weights.structure, *(each.vectors for each in self.modalities.values())
+        tables = learned.first.weights.structure.numpy(), *(each.vectors for each in self.modalities.values())
         device = with_room_for(self.processes.device, SECOND_STAGE_COPIES * sum(each.nbytes for each in tables))
         self.log.say("Mining rules and fitting the second stage")
         use_words = "text" in settings.modalities

@@ -103,15 +103,15 @@ class Processes(NamedTuple):
 
     def scatter(self, table: NDArray[Any] | None) -> NDArray[Any]:
         """This process's share of the rows of a table that only the first one has."""
-        (count, *row), dtype = self.on_first(lambda: (np.shape(table), np.asarray(table).dtype))
+        whole = np.asarray(table)
+        (count, *row), dtype = self.on_first(lambda: (whole.shape, whole.dtype))
         if not self.is_first:
             own = self.share(count)
             self._pass_on(rows := np.empty((own.stop - own.start, *row), dtype), 0, self.rank)
             return rows
-        assert table is not None
         for rank in range(1, self.size):
-            self._pass_on(table[self.share(count, rank)], 0, rank)
-        return table[self.share(count)]
+            self._pass_on(whole[self.share(count, rank)], 0, rank)
+        return whole[self.share(count)]
 
     def gather(self, rows: NDArray[Any]) -> NDArray[Any]:
         """Every process's rows, one after another, on the first one's disk. The others get none."""
@@ -144,7 +144,7 @@ def join_processes(device: torch.device) -> Iterator[Processes]:
     import_module("torch.distributed.nn")
     with _exchanging():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=STEP_TIMEOUT)
-        object_group = distributed.new_group(backend="gloo", timeout=WAIT_TIMEOUT)
+        object_group = cast(distributed.ProcessGroup, distributed.new_group(backend="gloo", timeout=WAIT_TIMEOUT))
     try:
         yield (processes := Processes(device, distributed.get_rank(), distributed.get_world_size(), object_group))
         # torchrun waits only a few minutes for the other machines once its own processes are done.

@@ -33,5 +33,4 @@ def are_in(rows: Rows, sorted_rows: Rows) -> NDArray[np.bool_]:
 
 def unit_rows(vectors: Floats, shortest: float = 1e-12) -> Floats:
     """Each row divided by its length, or by `shortest` if that is more."""
-    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(shortest))
-    return unit
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), shortest), np.float32)

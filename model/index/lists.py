@@ -80,7 +80,7 @@ def partition(table: Floats, codes: Codes) -> Lists:
     cells = _assign(table, rows, directions) * (len(LENGTH_QUANTILES) + 1) + bands
     sizes = np.bincount(cells)
     nearest, sizes = ((sizes > 0).cumsum(dtype=np.int32) - 1)[cells], sizes[sizes > 0]
-    centres = _sums(table, rows, nearest, len(sizes)) / sizes[:, None].astype(np.float32)
+    centres = (_sums(table, rows, nearest, len(sizes)) / sizes[:, None]).astype(np.float32)
     _widen(table, nearest, centres, radii := np.zeros(len(sizes), np.float32))
     members, code = sorted_by(nearest[:, None], (0,)), scratch(table.shape, np.int8)
     for piece in pieces(len(table)):

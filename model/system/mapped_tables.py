@@ -22,7 +22,7 @@ def unpacked(streams: NDArray[np.uint8]) -> pl.DataFrame:
     """Copies nothing."""
     import pyarrow as pa
 
-    source, parts = pa.BufferReader(pa.py_buffer(streams)), []
+    source, parts = pa.BufferReader(pa.py_buffer(streams)), list[pl.DataFrame]()
     while source.tell() < len(streams):
         parts += map(pl.DataFrame, pa.ipc.open_stream(source))
     return pl.concat(parts, rechunk=False)

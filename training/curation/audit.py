@@ -5,6 +5,7 @@ doubted as far as it looks more like a decoy than like a stored fact. An arbitra
 just like its decoys, so it keeps the chance of error that any fact has.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -155,7 +156,7 @@ def _table(predictor: Predictor, verdicts: Verdicts, order: NDArray[np.intp]) ->
     ]
     likelier, (ids, labels) = rivals[:, 0] >= 0, (objections.entities.ids, objections.entities.labels)
 
-    def where_likelier(names: list[str], rows: Rows) -> list[str | None]:
+    def where_likelier(names: Sequence[str], rows: Rows) -> list[str | None]:
         return [names[row] if wanted else None for row, wanted in zip(rows.tolist(), likelier, strict=True)]
 
     table = objections.named(as_frame(facts).with_columns(probability=probabilities))

@@ -241,9 +241,8 @@ class Learner:
         """
         hyper, network, send = self.hyper, self.embedder.network, self.embedder.rows
         own = sample.queries[sample.own]
-        subjects, relations, askers, answers = map(
-            send, (sample.subjects[sample.own], own[:, 1], sample.askers, sample.answers)
-        )
+        subjects, relations = send(sample.subjects[sample.own]), send(own[:, 1])
+        askers, answers = send(sample.askers), send(sample.answers)
         queries = network.decode(fused, relations)
         ignored = send(sampled_answers(self.ignored, own, sample.entities))
         loss, query_gradient, candidate_gradient = blockwise_loss(

@@ -28,7 +28,8 @@ def validator(learner: Learner, fit: Rows, valid: Rows) -> Callable[[Weights], f
     """
     entities, own, processes = learner.entities, learner.own, learner.processes
     count = int(np.clip(VALIDATED_SCORES // entities, 1000, VALIDATED_QUERIES))
-    subjects, relations, targets = np.random.default_rng(0).permutation(both_directions(valid))[:count].T
+    asked = np.random.default_rng(0).permutation(both_directions(valid))[:count]
+    subjects, relations, targets = asked.T
     is_asked = np.bincount(subjects, minlength=entities) > 0
     true_facts = build_adjacency(np.concatenate([fit[is_asked[fit[:, 0]] | is_asked[fit[:, 2]]], valid]), entities)
     hidden = [
@@ -47,7 +48,7 @@ def validator(learner: Learner, fit: Rows, valid: Rows) -> Callable[[Weights], f
         tables, present = fetch(embedder, own, ends, processes)
         of_subjects, of_targets = (
             Inputs([table[rows] for table in tables], present[:, rows])
-            for rows in (embedder.rows(ends.searchsorted(each)) for each in (subjects, targets))
+            for rows in embedder.rows(ends.searchsorted(asked[:, ::2].T))
         )
         vectors = network.queries(of_subjects, embedder.rows(relations)).float().cpu().numpy()
         wanted, places = Embedded(targets, network.candidates(of_targets).float().cpu().numpy()), np.zeros(len(hidden))
