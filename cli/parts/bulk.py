@@ -1,5 +1,6 @@
 """What the commands that write one file from a bundle share."""
 
+import atexit
 import gc
 import sys
 from argparse import ArgumentParser, Namespace
@@ -45,6 +46,8 @@ def _load(arguments: Namespace) -> Predictor:
     predictor = Predictor.load(arguments.bundle, device=arguments.device)
     # Answers are many small dicts, and each full collection that they set off would walk all of torch.
     gc.freeze()
+    # Triton, which torch's optimisers import, prints pages of leaks if its objects are never collected.
+    atexit.register(gc.unfreeze)
     return predictor
 
 

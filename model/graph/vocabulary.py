@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mckgc.model.errors import UnknownEntityError, UnknownRelationError, UnknownTypeError
+from mckgc.model.graph.aliases import aliases_of
 from mckgc.model.graph.name_search import NameSearch
 from mckgc.model.graph.rows import Rows
 from mckgc.model.graph.strings import Finder, Hashes, Packed, hash_all, pack, unpack
@@ -15,15 +16,6 @@ from mckgc.model.system.cached_arrays import cached_arrays
 from mckgc.model.system.storage import Arrays, flatten, pick
 
 SHOWN_LENGTH = 200
-ALIASES = "aliases"
-"""A column that the entities' table has once any are merged: the ids that went into each."""
-
-
-def aliases_of(table: pl.DataFrame) -> dict[str, int]:
-    """The survivor's row for each id that was merged away."""
-    if ALIASES not in table.columns:
-        return {}
-    return dict(table.select(ALIASES).with_row_index().drop_nulls().explode(ALIASES).select(ALIASES, "index").rows())
 
 
 class _SearchWithAliases(NameSearch):

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mckgc.model.encoders.modality import Modality, ModalityName
-from mckgc.model.graph.vocabulary import aliases_of
+from mckgc.model.graph.aliases import aliases_of
 
 if TYPE_CHECKING:
     import pandas as pd

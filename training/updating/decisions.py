@@ -9,8 +9,8 @@ import polars as pl
 
 from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.errors import DataError
+from mckgc.model.graph.aliases import ALIASES, aliases_of
 from mckgc.model.graph.rows import Rows
-from mckgc.model.graph.vocabulary import ALIASES, aliases_of
 from mckgc.training.data.graph import Graph
 from mckgc.training.data.triple_sets import SLOTS, union, without
 from mckgc.training.updating.renumbering import merged_graph

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.errors import DataError
+from mckgc.model.graph.aliases import ALIASES
 from mckgc.model.graph.rows import Rows
-from mckgc.model.graph.vocabulary import ALIASES
 from mckgc.training.data.graph import Graph, GraphSource, translate
 from mckgc.training.data.triple_sets import among, union, without
 from mckgc.training.encoding.encode import thumbnails
