@@ -53,7 +53,7 @@ class Target:
     def misses(self, requests: Sequence[str], connections: Sequence[int]) -> list[Timing]:
         """A warm-up, then a run for each number of connections, no two sharing a request."""
         warm_up = max(len(requests) // 20, 4 * connections[0])
-        run_wrk(self.port, self.pid, requests[:warm_up], connections=connections[0], seconds=1)
+        run_wrk(self.port, self.pid, requests[:warm_up], connections=connections[0], seconds=max(1, self.seconds // 2))
         timings, start = [], warm_up
         for position, count in enumerate(connections, 1):
             end = len(requests) if position == len(connections) else len(requests) * 3 // 4

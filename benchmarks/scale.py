@@ -93,7 +93,7 @@ def main() -> None:
     parser.add_argument("work", choices=["train", "serve"])
     parser.add_argument("paths", type=Path, nargs="+")
     parser.add_argument("--processes", type=int, default=1)
-    parser.add_argument("--seconds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=16)
     parser.add_argument("--index", default="auto", help="as for `mckgc serve`")
     options, flags = parser.parse_known_args()
     if options.work == "train":
