@@ -7,7 +7,6 @@ promise, until it no longer beats the last row that is needed.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -16,7 +15,6 @@ from mckgc.model.graph.adjacency import contains
 from mckgc.model.graph.rows import Doubles, Floats, Rows
 from mckgc.model.index.int8 import Int8Index
 from mckgc.model.index.lists import Lists, partition
-from mckgc.model.index.products import fastest_products
 from mckgc.model.index.quantization import Codes, code_dot, inner_products, quantise
 from mckgc.model.index.search import (
     UNMASKED,
@@ -30,7 +28,6 @@ from mckgc.model.index.search import (
     places_among,
 )
 from mckgc.model.system.compiled import kernel
-from mckgc.model.system.scratch import pieces
 from mckgc.model.system.storage import Arrays, flatten, pick
 
 TARGET_RECALL, RECALL_DEPTH = 0.99, 10
@@ -47,7 +44,6 @@ LONGEST_SHORTLIST = 64
 DEEPEST = 2048
 # A target's place is counted down to this depth, and below it estimated from so many of the entities.
 COUNTED_PLACES, SAMPLED_RIVALS = 100, 32_768
-TILE_ROWS = 512
 
 
 @kernel()
@@ -85,10 +81,6 @@ def _of_centres(lists: Lists, vectors: Floats) -> Floats:
     return (torch.from_numpy(vectors) @ torch.from_numpy(lists.centres).T).numpy()
 
 
-def _rescored(table: Floats, rows: Rows, vector: Floats, depth: int) -> Hits:
-    return best_among(table, np.sort(rows[rows >= 0]), vector, depth)
-
-
 @dataclass
 class ApproximateIndex:
     lists: Lists
@@ -110,7 +102,7 @@ class ApproximateIndex:
         order, limits = np.argsort(-promise).astype(np.int32), (search.depth, needed, self.most_rows)
         allowed = UNMASKED if search.allowed is None else search.allowed
         rows = _scan(self.lists, query, promise, order, limits, np.sort(search.hidden), allowed)
-        return _rescored(self.table, rows, vector, search.depth)
+        return best_among(self.table, np.sort(rows[rows >= 0]), vector, search.depth)
 
     def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
         left = [at for at, each in enumerate(searches) if each.weights is not None or each.depth > DEEPEST]
@@ -142,34 +134,6 @@ def _exact(table: Floats) -> Index:
     return Int8Index(table, quantise(table))
 
 
-@kernel()
-def _offer_tile(products: Rows | Floats, start: int, scale: Floats, kept: Hits, hidden: Rows, bounds: Rows) -> None:
-    """`kept` has a row for each query, whose hidden rows lie between two of the `bounds`."""
-    unmasked, scales, kept_scores = np.empty(0, np.bool_), scale[start:], kept.scores
-    for query in range(len(products)):
-        # Counting vectorises, and most tiles hold nothing.
-        floor, better = kept_scores[query, -1], 0
-        for place in range(products.shape[1]):
-            better += np.float32(products[query, place]) * scales[place] > floor
-        for place in range(products.shape[1] if better else 0):
-            score = np.float32(products[query, place]) * scales[place]
-            if score > kept_scores[query, -1]:
-                own = hidden[bounds[query] : bounds[query + 1]]
-                _offer(kept.rows[query], kept_scores[query], start + place, score, own, unmasked)
-
-
-def _best_of_all(table: Floats, codes: Codes, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
-    """The true best of thousands of queries, in one pass over the table."""
-    products, shape = fastest_products(), (len(vectors), RECALL_DEPTH + 2 * SPARE_ROWS)
-    queries = quantise(vectors, products.largest_query_code).code
-    kept = Hits(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32))
-    hidden = np.concatenate([np.sort(each.hidden) for each in searches])
-    bounds = np.cumsum([0, *(len(each.hidden) for each in searches)], dtype=np.int32)
-    for tile in pieces(len(table), TILE_ROWS):
-        _offer_tile(products.prepare(codes.code[tile])(queries), tile.start, codes.scale, kept, hidden, bounds)
-    return list(map(partial(_rescored, table, depth=RECALL_DEPTH), kept.rows, vectors))
-
-
 def _least_reach(lists: Lists, vectors: Floats, truth: Sequence[Hits]) -> tuple[float, float]:
     """The reach at which enough of the true rows lie in lists that are scanned, and the share of all rows that do."""
     sizes, list_of = np.diff(lists.first_member), np.empty(len(lists.members), np.int32)
@@ -186,11 +150,12 @@ def build_approximate(table: Floats, codes: Codes, sample: Callable[[int], tuple
     """Lists with the least reach that gives the target recall, and their recall on other queries."""
     lists, (vectors, searches) = partition(table, codes), sample(2 * SAMPLED_QUERIES)
     searches = [Search(RECALL_DEPTH, each.hidden) for each in searches]
-    truth = _best_of_all(table, codes, vectors, searches)
+    exact = Int8Index(table, codes, in_place=True)
+    truth = exact.search(vectors, searches)
     reach, scanned = _least_reach(lists, vectors[::2], truth[::2])
     count = max(FEWEST_CHECKED, int(CHECKED_ROWS / (scanned * len(table) + 1)))
     checked = slice(min(1, len(searches) - 1), 2 * count, 2)
-    found = ApproximateIndex(lists, table, Int8Index(table, codes), reach).search(vectors[checked], searches[checked])
+    found = ApproximateIndex(lists, table, exact, reach).search(vectors[checked], searches[checked])
     pairs = [(hits, true) for hits, true in zip(found, truth[checked], strict=True) if len(true.rows)]
     # By score, so that one of two tied rows is as good as the other.
     right = sum(np.count_nonzero(hits.scores >= true.scores[-1]) for hits, true in pairs)

@@ -1,6 +1,6 @@
 """The exact index on a CPU: an int8 scan, then float32 for every row that its error bound cannot rule out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Doubles, Floats, Rows
 from mckgc.model.index.products import Multiplier, Products, by_loop, fastest_products
-from mckgc.model.index.quantization import Codes, best, inner_products, quantise, row_dot
+from mckgc.model.index.quantization import Bytes, Codes, best, inner_products, quantise, row_dot
 from mckgc.model.index.search import NO_ROWS, UNMASKED, Hits, Mask, Search
 from mckgc.model.system.compiled import REORDER, kernel
 from mckgc.model.system.scratch import pieces
 
 # A large table is scanned a piece at a time, so that the products stay in the processor's cache.
 SCANNED_ROWS, SCANNED_TOGETHER = 65_536, 64
+# An index that keeps no copy of its codes still copies one piece at a time for so many queries.
+WORTH_A_COPY = 256
 # Covers float32's own rounding, as a share of the two vectors' lengths multiplied.
 ROUNDING = np.float32(1e-5)
-BLOCK = 32
 TILE_QUERIES, TILE_ROWS = 1024, 512
 HIDDEN_A_QUERY = 4096
 # What the bound says of a row beside a target, as bytes that can be searched eight at a time.
@@ -59,30 +60,29 @@ def _error_bound(queries: Codes, query: int) -> tuple[np.float32, np.float32]:
 
 
 @kernel()
-def _upper_bounds(products: Rows | Floats, start: int, table: Codes, queries: Codes, query: int) -> Floats:
-    """An upper bound on the query's score for each row from `start` on."""
+def _bound(products: Rows | Floats, start: int, table: Codes, queries: Codes, query: int, upper: Floats) -> None:
+    """Fills in an upper bound on the query's score for each row from `start` on."""
     scale, (per_error, per_norm) = queries.scale[query], _error_bound(queries, query)
     scales, errors, norms = table.scale[start:], table.error[start:], table.norm[start:]
-    bounds = np.empty(len(products), np.float32)
     for row in range(len(products)):
-        bounds[row] = np.float32(products[row]) * scale * scales[row] + per_error * errors[row] + per_norm * norms[row]
-    return bounds
+        upper[row] = np.float32(products[row]) * scale * scales[row] + per_error * errors[row] + per_norm * norms[row]
 
 
 @kernel()
 def _reaching(upper: Floats, floor: np.float32) -> Rows:
-    rows, count = np.empty(len(upper), np.int32), 0
-    for start in range(0, len(upper), BLOCK):
-        block = upper[start : start + BLOCK]
-        # Counting vectorises, and most blocks hold nothing.
-        reaching = 0
-        for position in range(len(block)):
-            reaching += block[position] >= floor
-        if reaching:
-            for position in range(len(block)):
-                rows[count] = start + position
-                count += block[position] >= floor
-    return rows[:count]
+    """Few rows do, so they are flagged in a loop that vectorises, and the flags are searched eight at a time."""
+    flags, count = np.zeros(len(upper) + -len(upper) % 8, np.bool_), np.int32(0)
+    for position in range(len(upper)):
+        flags[position] = upper[position] >= floor
+        count = np.int32(count + np.int32(upper[position] >= floor))
+    positions, eight_flags, found = np.empty(count, np.int32), flags.view(np.uint64), 0
+    for eight in range(len(eight_flags)):
+        if eight_flags[eight]:
+            for position in range(8 * eight, 8 * eight + 8):
+                if flags[position]:
+                    positions[found] = position
+                    found += 1
+    return positions
 
 
 @kernel()
@@ -168,13 +168,21 @@ class Int8Index:
         self._embeddings = embeddings
         self._codes = codes
         self._multiplier, self._largest_code, copies = products or fastest_products()
-        self._by_loop = in_place and copies
+        self._keeps_no_copy = in_place and copies
+
+    def _prepared(self, prepare: Callable[[Bytes], Multiplier]) -> Iterator[tuple[slice, Multiplier]]:
+        code = self._codes.code
+        return ((piece, prepare(code[piece])) for piece in pieces(len(code), SCANNED_ROWS))
 
     @cached_property
-    def _scans(self) -> list[tuple[int, Multiplier]]:
+    def _kept_scans(self) -> list[tuple[slice, Multiplier]]:
         """Made on first use, since they may copy the codes, and `places` does without."""
-        prepare, code = by_loop if self._by_loop else self._multiplier, self._codes.code
-        return [(piece.start, prepare(code[piece])) for piece in pieces(len(code), SCANNED_ROWS)]
+        return list(self._prepared(self._multiplier))
+
+    def _scans(self, queries: int) -> Iterable[tuple[slice, Multiplier]]:
+        if self._keeps_no_copy:
+            return self._prepared(self._multiplier if queries >= WORTH_A_COPY else by_loop)
+        return self._kept_scans
 
     def search(self, vectors: Floats, searches: Sequence[Search]) -> list[Hits]:
         queries, found = quantise(vectors, self._largest_code), [NO_HITS] * len(searches)
@@ -182,10 +190,11 @@ class Int8Index:
             (depth, hidden, UNWEIGHTED if weights is None else weights, UNMASKED if allowed is None else allowed)
             for depth, hidden, weights, allowed in searches
         ]
-        for start, scan in self._scans if searches else ():
+        for piece, scan in self._scans(len(searches)) if searches else ():
+            start, upper = piece.start, np.empty(piece.stop - piece.start, np.float32)
             for batch in pieces(len(searches), SCANNED_TOGETHER):
                 for query, products in enumerate(scan(queries.code[batch]), batch.start):
-                    upper = _upper_bounds(products, start, self._codes, queries, query)
+                    _bound(products, start, self._codes, queries, query, upper)
                     found[query] = _select(upper, start, self._embeddings, vectors[query], filters[query], found[query])
         return found
 

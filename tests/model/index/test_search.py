@@ -140,3 +140,12 @@ def test_places_hold_across_tiles_with_twins_and_rows_hidden_twice(kind, entitie
 def test_best_equals_a_stable_sort(values, count):
     expected = sorted((p for p, value in enumerate(values) if value > -np.inf), key=lambda p: -values[p])
     assert best(np.array(values, np.float32), count).tolist() == expected[:count]
+
+
+def test_many_queries_of_an_index_that_keeps_no_copy_get_the_same_hits(monkeypatch):
+    monkeypatch.setattr(int8, "SCANNED_ROWS", 37)
+    rng = np.random.default_rng(0)
+    table, vectors = random_table(rng, 200, 30), rng.normal(size=(int8.WORTH_A_COPY, 30)).astype(np.float32)
+    index, searches = open_index("int8 in place", table), [Search(5)] * len(vectors)
+    for vector, hits in zip(vectors, index.search(vectors, searches), strict=True):
+        assert hits.rows.tolist() == index.search(vector[None], searches[:1])[0].rows.tolist()
