@@ -1,5 +1,7 @@
 """Features from how the subject, the candidate and the relation are used in the graph."""
 
+import numpy as np
+
 from mckgc.model.evidence.arrays import STATISTICS, GraphEvidence, Probe
 from mckgc.model.evidence.features.columns import COUNT, PLAIN, Feature, Records
 from mckgc.model.evidence.shortlist import Shortlist
@@ -29,16 +31,20 @@ def fill(out: Records, graph: GraphEvidence, probe: Probe, shortlist: Shortlist)
     relation, (statistics, cooccurrence) = probe.relation, graph.profile
     shares, subject_degree = cooccurrence[(relation ^ 1) % len(cooccurrence)], probe.own.degree[probe.own_row]
     for place in range(len(out)):
-        own, row, groups, fit = out[place], shortlist.rows[place], 0, 0.0
+        own, row, groups, fit, best = out[place], shortlist.rows[place], 0, np.float32(0), np.float32(0)
         for group in range(first_group[row], first_group[row + 1]):
-            other, size = group_relation[group], first_target[group + 1] - first_target[group]
+            other = group_relation[group]
             if other == relation ^ 1:
-                own.times_an_answer = size
-            elif other < len(statistics):
+                own.times_an_answer = first_target[group + 1] - first_target[group]
+            elif other >= len(statistics):
+                # Links come after the facts.
+                break
+            else:
+                if other == relation:
+                    own.own_answers = first_target[group + 1] - first_target[group]
                 share = shares[other if other < len(shares) else other % len(shares)]
-                own.own_answers += size * (other == relation)
-                own.best_role_fit = max(own.best_role_fit, share)
-                groups, fit = groups + 1, fit + share
+                groups, fit, best = groups + 1, fit + share, max(best, share)
+        own.best_role_fit = best
         own.degree, own.no_facts = degree[row], degree[row] == 0
         own.mean_role_fit, own.never_an_answer = fit / max(groups, 1), own.times_an_answer == 0
         own.subject_degree, own.subject_no_facts = subject_degree, subject_degree == 0
