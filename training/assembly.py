@@ -20,7 +20,7 @@ from mckgc.model.system.scratch import joined
 from mckgc.training.data.triple_sets import NO_FACTS
 from mckgc.training.embedding.step import Weights
 from mckgc.training.mining.comparisons import mine_comparisons
-from mckgc.training.mining.kernel_ridge import MOST_ENTITIES, kernel_ridge
+from mckgc.training.mining.kernel_ridge import kernel_ridge, no_ridge
 from mckgc.training.mining.links import SideEvidence
 from mckgc.training.mining.propagation import propagated
 from mckgc.training.mining.rules import mine_rules, profile_relations
@@ -37,10 +37,10 @@ class Assembler:
     missing_share: float
     seed: int
     device: torch.device
+    with_ridge: bool
+    """A re-ranker that was fitted with kernel ridge regression relies on it, however the graph changes."""
 
-    def model(
-        self, weights: Weights, facts: Rows, rules: Rules | None = None, ridge_limit: int = MOST_ENTITIES
-    ) -> TrainedModel:
+    def model(self, weights: Weights, facts: Rows, rules: Rules | None = None) -> TrainedModel:
         """A model without a second stage. Its rules are mined unless they are given."""
         entities, relations = len(self.entities), len(self.relations)
         if rules is None:
@@ -48,7 +48,8 @@ class Assembler:
         edges = build_adjacency(facts, entities)
         structure = weights.structure.to(self.device)
         embeddings = Embedder(weights.network, structure, self.modalities, degrees(facts, entities)).candidates()
-        profile, ridge = profile_relations(edges, facts, relations), kernel_ridge(edges, ridge_limit)
+        profile = profile_relations(edges, facts, relations)
+        ridge = kernel_ridge(edges) if self.with_ridge else no_ridge(entities)
         properties = properties_of(self.entities, self.modalities)
         comparisons = mine_comparisons(edges, facts, relations, properties, self.seed)
         type_lifts = count_type_lifts(facts, properties.type)

@@ -1,6 +1,5 @@
 """Filtered ranking metrics, from the order in which the service would answer."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from mckgc.model.bundle.files import read_bundle
 from mckgc.model.errors import DataError
 from mckgc.model.graph.adjacency import Adjacency, answers, build_adjacency
 from mckgc.model.graph.rows import Rows, are_in, both_directions
-from mckgc.model.graph.sorting import sorted_by
+from mckgc.model.graph.sorting import grouped_by
 from mckgc.model.index.choice import IndexChoice
 from mckgc.model.index.search import NO_ROWS, Mask
 from mckgc.model.ranking.candidate_order import CandidateOrder
@@ -110,12 +109,10 @@ def _frequency_ranks(learned_answers: Rows, queries: Rows, true_facts: Adjacency
 def frequency_ranks(learned: Rows, queries: Rows, true_facts: Adjacency) -> Ranks:
     """The ranks that ordering by each relation's most frequent answers gives."""
     facts = both_directions(learned)
-    order = sorted_by(facts, (1,))
+    of_relation = grouped_by(facts, 1)
     ranks, counts = np.empty(len(queries)), np.zeros(len(true_facts.first_group) - 1, np.int32)
-    for relation in np.unique(queries[:, 1]):
-        own = np.flatnonzero(queries[:, 1] == relation)
-        start, end = (bisect_left(order, each, key=lambda row: facts[row, 1]) for each in (relation, relation + 1))
-        ranks[own] = _frequency_ranks(facts[order[start:end], 2], queries[own], true_facts, counts)
+    for relation, own in grouped_by(queries, 1).items():
+        ranks[own] = _frequency_ranks(facts[of_relation.get(relation, NO_ROWS), 2], queries[own], true_facts, counts)
     return ranks
 
 

@@ -35,3 +35,9 @@ def sorted_by(table: Rows, columns: tuple[int, ...], order: Rows | None = None) 
         _counting_sort(table, column, lowest, starts, order, out)
         order = out
     return order
+
+
+def grouped_by(table: Rows, column: int) -> dict[int, Rows]:
+    """The row numbers that have each value in a column of few, small numbers."""
+    order, sizes = sorted_by(table, (column,)), np.bincount(table[:, column])
+    return {value: rows for value, rows in enumerate(np.split(order, sizes.cumsum()[:-1])) if len(rows)}

@@ -73,7 +73,7 @@ class Ranker:
         """With the model's `version`, what is precomputed is kept in the cache folder."""
         self.use(model)
         self.index_choice = index
-        # A graph small enough for kernel ridge regression is quick to scan, and gains from a longer shortlist.
+        # A graph with kernel ridge regression is quick to scan, and gains from a longer shortlist.
         self.depth = BY_EMBEDDING * (2 if model.mined.kernel_ridge.code.size else 1)
         structure = torch.from_numpy(model.structure).to(device)
         self.embedder = Embedder(model.network, structure, model.modalities, degrees(model.triples, len(structure)))

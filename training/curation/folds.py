@@ -70,7 +70,10 @@ def fold_models(
     """Each has the bundle's second stage. `advance` is told each share of the learning that is done."""
     hyper, mined, inverses = _hyperparameters(model, seed), model.mined, inverse_pairs(model.triples)
     side = SideEvidence(mined.links, mined.lexicon, mined.words)
-    assembler = Assembler(model.entities, model.relations, model.modalities, side, model.missing_share, seed, device)
+    with_ridge = mined.kernel_ridge.code.size > 0
+    assembler = Assembler(
+        model.entities, model.relations, model.modalities, side, model.missing_share, seed, device, with_ridge
+    )
     seen = 2 * (FOLDS - 1) / FOLDS * len(folds) * len(parts) * hyper.epochs
     for fold in folds:
         facts = model.triples[parts % FOLDS != fold]
@@ -80,6 +83,4 @@ def fold_models(
             learner.run_epoch(both_directions(facts), epoch, lambda queries: advance(queries / seen))
         weights = for_bundle(learner.weights())
         del learner
-        # The re-ranker relies on kernel ridge regression if it was fitted with it.
-        ridge_limit = len(model.entities) if mined.kernel_ridge.code.size else 0
-        yield replace(assembler.model(weights, facts, None, ridge_limit), stage=model.stage, removed=model.removed)
+        yield replace(assembler.model(weights, facts), stage=model.stage, removed=model.removed)

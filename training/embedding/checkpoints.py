@@ -11,6 +11,7 @@ import shutil
 import time
 import zipfile
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -57,6 +58,11 @@ def _resharded(parts: list[tuple[int, State]], own: slice) -> State:
             rest = state[group][name][sizes[0] :]
             state[group][name] = torch.from_numpy(joined(each.numpy() for each in (*rows, rest)))
     return state
+
+
+def _parts(name: str, state: State | None) -> dict[str, tuple[int, int]]:
+    """The files that make up the checkpoint `name`, with the entities that each one has."""
+    return {} if state is None else state.get("parts") or {name: (0, len(state["learner"]["structure"]))}
 
 
 def _folder(out: Path) -> Path:
@@ -152,15 +158,10 @@ class Checkpoints:
                 path.unlink(missing_ok=True)
         self._last = time.monotonic()
 
-    def _parts(self, stage: str) -> dict[str, tuple[int, int]]:
-        """The files of a stage's checkpoint, with the entities that each one has."""
-        if (state := self._read(whole := self._marked(stage))) is None:
-            return {}
-        return state.get("parts") or {whole.name: (0, len(state["learner"]["structure"]))}
-
     def load(self, stage: str, own: slice) -> State | None:
         """The state of the entities `own`, however many processes wrote it."""
-        if not (files := self._processes.on_first(lambda: self._parts(stage))):
+        read, whole = cache(self._read), self._marked(stage)
+        if not (files := self._processes.on_first(lambda: _parts(whole.name, read(whole)))):
             return None
         needed = [name for name, (start, stop) in files.items() if start < own.stop and own.start < stop] or [*files]
         missing = self._processes.from_each([name for name in needed if not (self.folder / name).exists()])
@@ -170,7 +171,7 @@ class Checkpoints:
                 f"process {rank} does not find {self.folder / name}. Nothing was changed. Give each machine the "
                 "ranks that it had, or put the files of all in one folder that each can read"
             )
-        parts = [(files[name][0], part) for name in needed if (part := self._read(self.folder / name))]
+        parts = [(files[name][0], part) for name in needed if (part := read(self.folder / name))]
         if not all(self._processes.from_each(len(parts) == len(needed))):
             self._log.say(f"A part of the checkpoint of {stage} is missing or damaged, so it is learned again")
             return None

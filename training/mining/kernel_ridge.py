@@ -14,11 +14,9 @@ from mckgc.model.graph.rows import Floats
 from mckgc.model.index.quantization import quantise
 from mckgc.model.system.compiled import kernel
 
-# The table is square, and solving for it is cubic. Larger graphs are mostly too sparse to gain from it.
-MOST_ENTITIES = 5_000
-# A re-ranker that was fitted with these weights relies on them, so a graph that updates have grown keeps them, for
-# its oldest entities up to this many. The others go without, as a new entity in a request does.
-MOST_COVERED = 10_000
+# The table is square, and solving for it is cubic. Past the first size, only a dense graph gains enough from it.
+FEW_ENTITIES, MOST_COVERED = 5_000, 16_000
+DENSE_DEGREE = 30
 RIDGE = 1.0
 
 
@@ -38,16 +36,21 @@ def no_ridge(entities: int) -> UnitCodes:
     return UnitCodes(np.empty((entities, 0), np.int8), np.zeros(entities, np.float32))
 
 
-def kernel_ridge(edges: Adjacency, most_entities: int) -> UnitCodes:
-    """Square weights with a zero diagonal, among the first entities; without columns on a larger graph."""
-    entities = len(edges.first_group) - 1
-    if entities > most_entities:
-        return no_ridge(entities)
-    shared = torch.zeros(2 * [min(entities, MOST_COVERED)])
+def is_worth_a_ridge(facts: int, entities: int) -> bool:
+    return entities <= FEW_ENTITIES or (entities <= MOST_COVERED and 2 * facts >= DENSE_DEGREE * entities)
+
+
+def kernel_ridge(edges: Adjacency) -> UnitCodes:
+    """Square weights with a zero diagonal, among the first entities.
+
+    Updates can grow a graph past `MOST_COVERED`. Its later entities go without, as a new entity in a request does.
+    """
+    shared = torch.zeros(2 * [min(len(edges.first_group) - 1, MOST_COVERED)])
     _count_shared(edges, shared.numpy())
     lengths = shared.diagonal() + 1
     gram = shared.square_().div_(lengths).div_(lengths[:, None])
     gram.diagonal().add_(RIDGE)
-    weights = torch.cholesky_inverse(torch.linalg.cholesky(gram)).mul_(-RIDGE).fill_diagonal_(0)
-    codes = quantise(weights.contiguous().numpy())
+    # LAPACK works in place on a matrix that is laid out by columns, as the transpose of a symmetric one is.
+    torch.cholesky_inverse(torch.linalg.cholesky(gram.T, out=gram.T), out=gram.T)
+    codes = quantise(gram.mul_(-RIDGE).fill_diagonal_(0).numpy())
     return UnitCodes(codes.code, codes.scale)

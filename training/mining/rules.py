@@ -1,7 +1,5 @@
 """Mining path rules, and how relations are used, from the facts a model learns."""
 
-from itertools import pairwise
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +8,7 @@ from mckgc.model.evidence.links import Link
 from mckgc.model.evidence.rules import Kind, Rules, walk
 from mckgc.model.graph.adjacency import Adjacency, answers, contains
 from mckgc.model.graph.rows import Floats, Rows, both_directions
-from mckgc.model.graph.sorting import sorted_by
+from mckgc.model.graph.sorting import grouped_by
 from mckgc.model.system.compiled import kernel
 
 Body = tuple[int, ...]
@@ -136,9 +134,7 @@ def mine_rules(edges: Adjacency, triples: Rows, relations: int, seed: int) -> Ru
     """`edges` has `triples` and the links. The work for a relation is capped, whatever its size and degrees."""
     rng = np.random.default_rng(seed)
     queries = both_directions(triples)
-    order = sorted_by(queries, (1,))
-    bounds = np.append(0, np.bincount(triples[:, 1], minlength=relations).repeat(2).cumsum())
-    facts = {relation: order[start:end] for relation, (start, end) in enumerate(pairwise(bounds)) if start < end}
+    facts = grouped_by(queries, 1)
     marks = np.full(len(edges.first_group) - 1, -1, np.int32)
     tried = {
         (relation, *body): 1.0

@@ -20,6 +20,8 @@ from mckgc.training.assembly import Assembler
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 2_000
 # A small graph's few held-out entities are each described in several ways, to make up this many descriptions.
 DESCRIPTIONS, MOST_WAYS = 3_000, 8
+# In a dense graph each description has many queries. Fewer are made if all would have more than this.
+MOST_QUERIES = 15_000
 MOST_GIVEN = 5
 # Users often know only some of an entity's numbers.
 WITH_ALL_ATTRIBUTES = 0.5
@@ -76,8 +78,11 @@ class Describer:
         pairs = pairs[self._unseen[pairs[:, 0]] & ~self._unseen[pairs[:, 2]]]
         pairs = pairs[np.argsort(pairs[:, 0], kind="stable")]
         rows, starts = np.unique(pairs[:, 0], return_index=True)
-        for row, own in zip(rows.tolist(), np.split(pairs[:, 1:], starts[1:]), strict=False):
-            for _ in range(min(MOST_WAYS, max(1, DESCRIPTIONS // len(rows)))):
+        ways = np.full(len(rows), min(MOST_WAYS, max(1, DESCRIPTIONS // max(len(rows), 1))))
+        if (queries := ways.max(initial=0) * len(np.unique(pairs[:, :2], axis=0))) > MOST_QUERIES:
+            ways = self._rng.binomial(ways, MOST_QUERIES / queries)
+        for row, own, count in zip(rows.tolist(), np.split(pairs[:, 1:], starts[1:]), ways, strict=False):
+            for _ in range(count):
                 yield self._describe(row, own)
 
     def _nearest(self, row: int, name: ModalityName) -> Rows:

@@ -35,7 +35,6 @@ class Due(NamedTuple):
     mining: bool
     """Of rules and similarity links."""
     kernel_ridge: bool
-    """A re-ranker that was fitted with it relies on it, however large the graph grows."""
 
     @classmethod
     def of(cls, old: TrainedModel, summary: Summary, plan: Plan) -> "Due":
@@ -72,9 +71,11 @@ def rebuild(plan: Plan, settings: TrainSettings, due: Due, log: Log) -> TrainedM
     else:
         side = updated_links(model, entities, relations, modalities, use_words, device)
     rules = model.mined.rules if _same_relations(plan) and not due.mining else None
-    assembler = Assembler(entities, plan.relations, modalities, side, model.missing_share, settings.seed, device)
+    assembler = Assembler(
+        entities, plan.relations, modalities, side, model.missing_share, settings.seed, device, due.kernel_ridge
+    )
     return replace(
-        assembler.model(for_bundle(weights), triples, rules, len(entities) if due.kernel_ridge else 0),
+        assembler.model(for_bundle(weights), triples, rules),
         stage=model.stage.with_relations(relations),
         inductive=model.inductive and model.inductive.with_relations(relations),
         relation_calibrations=model.relation_calibrations,
