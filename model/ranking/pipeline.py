@@ -34,6 +34,7 @@ from mckgc.model.ranking.truth import Truth
 from mckgc.model.scoring.calibration import TOP, describe_query, falling, probabilities
 from mckgc.model.scoring.classifier import Facts
 from mckgc.model.scoring.reranker import Scorer
+from mckgc.model.scoring.stage import Stage
 from mckgc.model.system.compiled import boxed
 
 # Shortlists that share the re-ranker's products. More would not fit the processor's cache.
@@ -53,6 +54,11 @@ class Ranked:
     """The best unknown rows by embedding."""
     evidence: Floats | None = None
     """The features of the shortlist, in its order, if it was re-ranked."""
+
+
+class _Scoring(NamedTuple):
+    stage: Stage
+    scorer: Scorer | None
 
 
 class _Found(NamedTuple):
@@ -96,8 +102,12 @@ class Ranker:
         self.model = model
         # The classifiers of the graph's entities would be far off for a new one, which lacks most of its facts.
         inductive = model.inductive or model.stage._replace(embedding_classifier=None, reranked_classifier=None)
-        self._stages = [(each, each.reranker and Scorer(each.reranker)) for each in (model.stage, inductive)]
-        self.every_feature = any(each.reranker and each.reranker.reads_optional_features() for each, _ in self._stages)
+        stages = model.stage, inductive
+        self._of_graph, self._of_new = (_Scoring(it, it.reranker and Scorer(it.reranker)) for it in stages)
+        self.every_feature = any(it.reranker and it.reranker.reads_optional_features() for it in stages)
+
+    def _scoring(self, question: Question) -> _Scoring:
+        return self._of_new if question.subject.row < 0 else self._of_graph
 
     def use_evidence(self, evidence: GraphEvidence) -> None:
         self.evidence, self.arrays = evidence, evidence.entities
@@ -177,9 +187,9 @@ class Ranker:
     def _rescore(self, found: Sequence[_Found]) -> dict[int, tuple[Rows, Floats, Floats]]:
         """The shortlist, features and scores of each question that is to be re-ranked, by its position."""
         rescored = {}
-        for is_new, (_, scorer) in enumerate(self._stages):
-            wanted = [at for at, each in enumerate(found) if each.question.rerank and len(each.hits.rows)]
-            own = [at for at in wanted if (found[at].question.subject.row < 0) == is_new]
+        wanted = [at for at, each in enumerate(found) if each.question.rerank and len(each.hits.rows)]
+        for scorer in (self._of_graph.scorer, self._of_new.scorer):
+            own = [at for at in wanted if self._scoring(found[at].question).scorer is scorer]
             for batch in batched(own, SCORED_TOGETHER) if scorer else ():
                 assert scorer
                 rows, features = zip(*(self._gather(found[at]) for at in batch), strict=True)
@@ -194,12 +204,11 @@ class Ranker:
         return [self._gather(found) for found in self._first_stage(questions, [True] * len(questions))]
 
     def rank(self, questions: Sequence[Question]) -> list[Ranked]:
-        stages = [self._stages[question.subject.row < 0] for question in questions]
-        deep = [each.rerank and scorer is not None for each, (_, scorer) in zip(questions, stages, strict=True)]
+        deep = [each.rerank and self._scoring(each).scorer is not None for each in questions]
         found = list(self._first_stage(questions, deep)) if questions else []
         ranked, rescored = [], self._rescore(found) if any(deep) else {}
         for at, (question, vector, reverse, known, _, hits) in enumerate(found):
-            stage = stages[at][0]
+            stage = self._scoring(question).stage
             (rows, scores), weights, evidence = hits, stage.embedding_calibration, None
             top, floor = scores, float(scores[-1]) if len(rows) else 0.0
             if at in rescored:
@@ -243,7 +252,7 @@ class Ranker:
     def embedded_facts(self, ranked: Ranked, rows: Rows) -> Facts:
         """Any candidates, as the classifier takes them without the evidence."""
         question, known = ranked.question, ranked.order.known
-        weights = self._stages[question.subject.row < 0][0].embedding_calibration
+        weights = self._scoring(question).stage.embedding_calibration
         top = self.fitting(question, ranked.hits).scores[:TOP]
         calibrated = Calibrated(weights, *self.describe(question, len(known), top))
         odds = calibrated(inner_products(self.embeddings, rows, ranked.vector))
@@ -251,7 +260,7 @@ class Ranker:
 
     def _first(self, ranked: Ranked, count: int, assume_missing: bool) -> Scored:
         order, facts = ranked.order, self.listed_facts(ranked, count)
-        stage = self._stages[facts.row < 0][0]
+        stage = self._scoring(ranked.question).stage
         if assume_missing:
             chances = probabilities(facts.conditional)
         elif ranked.evidence is None:
@@ -275,12 +284,12 @@ class Ranker:
         scored = Scored(rows, scores, probabilities(odds), are_in(rows, order.known))
         rows, _, chances, known = scored = scored if count is None else scored.best(count)
         if not assume_missing:
-            is_new, places = question.subject.row < 0, order.places(rows)
+            places = order.places(rows)
             if (listed := places >= 0).any():
                 chances[listed] = self._first(ranked, int(places.max()) + 1, False).probabilities[places[listed]]
             if (others := self.truth.fits(question, rows) & ~listed & ~known).any():
                 facts = self.embedded_facts(ranked, rows[others])
-                chances[others] = self.truth.chances(self._stages[is_new][0].embedding_classifier, facts)
+                chances[others] = self.truth.chances(self._scoring(question).stage.embedding_classifier, facts)
         chances[known] = 1
         chances[are_in(rows, self.removed(question.subject.row, question.relation))] = 0
         return scored

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import httpx
-from demo_model import shared_folder
+from demo_model import keep_for_others
 from servers import Server, free_port, wait_for
 
 from mckgc.cli import demo
@@ -38,8 +38,7 @@ def test_the_demo_trains_offline_and_its_curl_predicts_a_fact_never_seen(
             process.terminate()
     assert process.returncode == 0
     # The tests that come later are saved a training.
-    if not shared_folder(tmp_path_factory).exists():
-        shutil.copytree(tmp_path / "cache" / "demo", shared_folder(tmp_path_factory))
+    keep_for_others(shutil.copytree(tmp_path / "cache" / "demo", tmp_path / "copy"), tmp_path_factory)
 
     fact = "\t".join([body["head"], body["relation"], best["id"]])
     assert fact in (demo.GRAPH / "held_out" / "triples.tsv").read_text("utf-8").splitlines()

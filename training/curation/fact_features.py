@@ -106,7 +106,7 @@ class HeldOutRanker(Ranker):
         return FactFeatures(features.astype(np.float16), rivals, chances.astype(np.float32))
 
     def _of_each(self, asked: Rows, claims: list[Rows]) -> Iterator[tuple[NDArray[np.generic], ...]]:
-        stage, scorer = self._stages[0]
+        stage, scorer = self._of_graph
         weights = stage.reranked_calibration if scorer else stage.embedding_calibration
         questions = [Question(self.subject(row), relation, True) for row, relation, _ in asked.tolist()]
         for found, own in zip(self._first_stage(questions, [True] * len(questions)), claims, strict=True):

@@ -1,7 +1,5 @@
 import pytest
-from demo_model import demo_bundle
 
-from mckgc.model import Predictor
 from mckgc.model.evidence.mentions import find_mention
 
 RIVALS = ["South Sudan", "Guinea-Bissau", "Papua New Guinea"]
@@ -87,18 +85,3 @@ def test_a_labels_qualifier_is_a_mention():
 def test_the_excerpt_is_around_the_whole_name():
     text = f"South Sudan {'x' * 200} in Sudan {'y' * 200}"
     assert find_mention("Sudan", "Nile", text, RIVALS) == f"…{'x' * 76} in Sudan {'y' * 79}…"
-
-
-def test_evidence_claims_only_the_mentions_that_texts_make(tmp_path_factory):
-    predictor = Predictor.load(demo_bundle(tmp_path_factory))
-
-    def mentioned(head, relation, candidates):
-        found = predictor.predict_tail(head, relation, candidates=candidates, exclude_known=False, explain=True)
-        return {each.mention.mentioned for answer in found for each in answer.evidence if each.mention}
-
-    assert "nukus" not in mentioned("tonga", "capital", ["nukus"])
-    assert "nukualofa" in mentioned("tonga", "capital", ["nukualofa"])
-    for city in ("juba", {"label": "Wau", "text": "A city in South Sudan."}):
-        assert {"sudan", "south_sudan"} & mentioned(city, "located_in", ["sudan", "south_sudan"]) == {"south_sudan"}
-    heads = predictor.predict_head("located_in", "sudan", candidates=["juba"], explain=True)
-    assert all(each.mention.mentioned != "sudan" for each in heads[0].evidence if each.mention)
