@@ -5,7 +5,7 @@
 
 Memory is each process's peak private memory, and in brackets its peak with the mapped files. A bundle is served twice
 with an empty cache folder: the first start precomputes, and builds the index if it is approximate. Recall is against
-the exact index, on queries that the approximate one was not tuned on.
+the exact index.
 """
 
 import argparse

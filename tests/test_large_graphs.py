@@ -12,7 +12,7 @@ from mckgc.model import Predictor
 from mckgc.model.bundle import files
 from mckgc.model.encoders.modality import Modality
 from mckgc.model.graph import strings
-from mckgc.model.index import choice
+from mckgc.model.index import choice, lists
 from mckgc.model.system import mapped_tables, scratch
 from mckgc.training import discover, evaluate
 from mckgc.training.embedding import validation
@@ -55,8 +55,8 @@ def test_mapped_names_answer_as_lists_do(bundle, predictor, request):
 
 def test_a_large_table_is_evaluated_through_the_approximate_index(bundle, graph_folder, monkeypatch):
     monkeypatch.setattr(choice, "LARGEST_EXACT_TABLE", 0)
-    for most_scanned, kind in ((0, "exact"), (1, "approximate")):
-        monkeypatch.setattr(choice, "MOST_SCANNED", most_scanned)
+    for least_recall, kind in ((1.1, "exact"), (choice.LEAST_RECALL, "approximate")):
+        monkeypatch.setattr(choice, "LEAST_RECALL", least_recall)
         assert Predictor.load(bundle, device="cpu").index_kind == kind
     found, true = (evaluate(bundle, graph_folder, device="cpu", index=index) for index in ("auto", "exact"))
     assert found.mrr == pytest.approx(true.mrr, abs=0.002)
@@ -69,7 +69,7 @@ def test_similar_entities_are_found_without_comparing_all_pairs(monkeypatch):
     asked = modality, rng.random(12_000) < 0.1, 5, torch.device("cpu")
     true = set(map(tuple, links.similar_links(*asked).tolist()))
     monkeypatch.setattr(choice, "MOST_COMPARED", 0)
-    monkeypatch.setattr(choice, "BOUNDED_ROWS", 0)
+    monkeypatch.setattr(lists, "MOST_ROWS", 0)
     found = set(map(tuple, links.similar_links(*asked).tolist()))
     assert len(found) == len(true)
     assert len(found & true) > 0.98 * len(true)

@@ -1,6 +1,6 @@
 """Which index serves a model."""
 
-from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import Literal, get_args
 
@@ -8,24 +8,21 @@ import torch
 
 from mckgc.model.errors import SettingsError
 from mckgc.model.graph.rows import Floats
-from mckgc.model.index.approximate import ApproximateIndex, approximate, build_approximate
+from mckgc.model.index.approximate import ApproximateIndex, SampleSearches, build_sketches, sketched_index
 from mckgc.model.index.device import DeviceIndex
 from mckgc.model.index.int8 import Int8Index
-from mckgc.model.index.lists import partition
+from mckgc.model.index.lists import partition, scan_lists
 from mckgc.model.index.quantization import Codes
-from mckgc.model.index.search import Index, Search
+from mckgc.model.index.search import Index
 from mckgc.model.system.cached_arrays import cached_arrays
 
 IndexChoice = Literal["auto", "exact", "faiss", "approximate"]
-SampleSearches = Callable[[int], tuple[Floats, list[Search]]]
 
 # A core scans this many int8 values in about three milliseconds.
 LARGEST_EXACT_TABLE = 100_000_000
-# The lists are read for one query at a time. Past this share of the table, scanning all of it for a batch is quicker.
-MOST_SCANNED = 0.3
+LEAST_RECALL = 0.99
 # Up to so many entities, each may be compared with every other.
 MOST_COMPARED = 150_000
-BOUNDED_REACH, BOUNDED_ROWS = 0.4, 16_384
 
 
 def exact_index(embeddings: Floats, codes: Codes, device: torch.device, in_place: bool = False) -> Index:
@@ -41,8 +38,8 @@ def bounded_index(table: Floats, codes: Codes, device: torch.device, queries: in
     """
     if device.type != "cpu" or queries * len(table) <= MOST_COMPARED**2:
         return None
-    exact = exact_index(table, codes, device, in_place=True)
-    return ApproximateIndex(partition(table, codes), table, exact, BOUNDED_REACH, most_rows=BOUNDED_ROWS)
+    (lists, members), exact = partition(table, codes), exact_index(table, codes, device, in_place=True)
+    return ApproximateIndex(partial(scan_lists, lists), members, table, exact)
 
 
 def open_index(
@@ -51,9 +48,9 @@ def open_index(
     if choice not in get_args(IndexChoice):
         raise SettingsError(f"unknown index {choice!r}: use one of {', '.join(get_args(IndexChoice))}")
     if choice == "approximate" or (choice == "auto" and device.type == "cpu" and table.size > LARGEST_EXACT_TABLE):
-        built = cached_arrays("approximate", version, lambda: build_approximate(table, codes, sample))
-        if choice == "approximate" or built["scanned"] <= MOST_SCANNED:
-            return approximate(built, table, exact_index(table, codes, device, in_place=True))
+        built = cached_arrays("approximate", version, lambda: build_sketches(table, codes, sample))
+        if choice == "approximate" or built["recall"] >= LEAST_RECALL:
+            return sketched_index(built, table, codes)
     exact = exact_index(table, codes, device)
     if choice != "faiss":
         return exact

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Doubles, Floats, Rows
+from mckgc.model.index.instructions import lowest_bit
 from mckgc.model.index.products import Multiplier, Products, by_loop, fastest_products
 from mckgc.model.index.quantization import Bytes, Codes, best, inner_products, quantise, row_dot
 from mckgc.model.index.search import NO_ROWS, UNMASKED, Hits, Mask, Search
@@ -23,9 +24,6 @@ WORTH_A_COPY = 256
 ROUNDING = np.float32(1e-5)
 TILE_QUERIES, TILE_ROWS = 1024, 512
 HIDDEN_A_QUERY = 4096
-# What the bound says of a row beside a target, as bytes that can be searched eight at a time.
-UNSURE, ABOVE = 1, 2
-ANY_UNSURE = np.uint64(0x0101010101010101)
 UNWEIGHTED = np.empty(0, np.float32)
 NO_HITS = Hits(NO_ROWS, np.empty(0, np.float32))
 
@@ -68,20 +66,26 @@ def _bound(products: Rows | Floats, start: int, table: Codes, queries: Codes, qu
         upper[row] = np.float32(products[row]) * scale * scales[row] + per_error * errors[row] + per_norm * norms[row]
 
 
+@kernel(inline="always")
+def _find_flags(eight_flags: NDArray[np.int64], positions: Rows) -> int:
+    """Writes where the set flags are, and returns their number. Few are, so they are searched eight at a time."""
+    count = 0
+    for eight in range(len(eight_flags)):
+        left = eight_flags[eight]
+        while left:
+            positions[count], left = 8 * eight + lowest_bit(left) // 8, left & (left - 1)
+            count += 1
+    return count
+
+
 @kernel()
 def _reaching(upper: Floats, floor: np.float32) -> Rows:
-    """Few rows do, so they are flagged in a loop that vectorises, and the flags are searched eight at a time."""
     flags, count = np.zeros(len(upper) + -len(upper) % 8, np.bool_), np.int32(0)
     for position in range(len(upper)):
         flags[position] = upper[position] >= floor
         count = np.int32(count + np.int32(upper[position] >= floor))
-    positions, eight_flags, found = np.empty(count, np.int32), flags.view(np.uint64), 0
-    for eight in range(len(eight_flags)):
-        if eight_flags[eight]:
-            for position in range(8 * eight, 8 * eight + 8):
-                if flags[position]:
-                    positions[found] = position
-                    found += 1
+    positions = np.empty(count, np.int32)
+    _find_flags(flags.view(np.int64), positions)
     return positions
 
 
@@ -125,8 +129,8 @@ def _count_rivals(products: Rows | Floats, start: int, codes: Codes, table: Floa
     queries, vectors, scores, hidden, cursors, mask, places = tally
     size = products.shape[1]
     scales, errors, norms = codes.scale[start:], codes.error[start:], codes.norm[start:]
-    verdicts = np.zeros(size + -size % 8, np.uint8)
-    eight_verdicts = verdicts.view(np.uint64)
+    is_above, is_unsure = np.empty(size, np.bool_), np.zeros(size + -size % 8, np.bool_)
+    eight_unsure, unsure = is_unsure.view(np.int64), np.empty(size, np.int32)
     for query in range(len(products)):
         scale, score, (per_error, per_norm) = queries.scale[query], scores[query], _error_bound(queries, query)
         above, allowed = np.int32(0), masks[mask[query]]
@@ -134,19 +138,16 @@ def _count_rivals(products: Rows | Floats, start: int, codes: Codes, table: Floa
             gap = np.float32(products[query, row]) * scale * scales[row] - score
             doubt = per_error * errors[row] + per_norm * norms[row]
             above = np.int32(above + np.int32((gap > doubt) & allowed[row]))
-            verdicts[row] = (ABOVE if gap > doubt else UNSURE if gap >= -doubt else 0) * allowed[row]
+            is_above[row], is_unsure[row] = (gap > doubt) & allowed[row], (abs(gap) <= doubt) & allowed[row]
         place, origin = float(above), query * len(table) + start
         while hidden[cursors[query]] < origin + size:
             row = hidden[cursors[query]] - origin
-            place -= verdicts[row] == ABOVE
-            verdicts[row] = 0
+            place -= is_above[row]
+            is_above[row] = is_unsure[row] = False
             cursors[query] += 1
-        for eight in range(len(eight_verdicts)):
-            if eight_verdicts[eight] & ANY_UNSURE:
-                for row in range(8 * eight, 8 * eight + 8):
-                    if verdicts[row] == UNSURE:
-                        rival = row_dot(table, start + row, vectors, query)
-                        place += (rival > score) + 0.5 * (rival == score)
+        for position in range(_find_flags(eight_unsure, unsure)):
+            rival = row_dot(table, start + unsure[position], vectors, query)
+            place += (rival > score) + 0.5 * (rival == score)
         places[query] += place
 
 

@@ -1,28 +1,32 @@
-"""A table's rows, sorted into lists of those that lie close together."""
+"""A table's rows, sorted into lists of those that lie close together, and a scan of only the most promising lists.
 
+A list's promise is its centre's score, plus a share of the most that a member can differ from that.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from mckgc.model.graph.rows import Floats, Rows, unit_rows
 from mckgc.model.graph.sorting import sorted_by
+from mckgc.model.index.leaders import FIRST_ROWS, Arranged, Leaders, arranged, floor_of, offer
 from mckgc.model.index.products import fastest_products
-from mckgc.model.index.quantization import Bytes, Codes, quantise
+from mckgc.model.index.quantization import Codes, quantise
 from mckgc.model.system.compiled import REORDER, kernel
-from mckgc.model.system.scratch import pieces, scratch
+from mckgc.model.system.scratch import pieces
 
 POINTS_A_DIRECTION, ROUNDS = 48, 6
 LENGTH_QUANTILES = (0.5, 0.8, 0.95)
 ASSIGNED_AT_ONCE = 256
+# The share of a list's radius in its promise, and the most rows that a query reads once it has enough.
+REACH, MOST_ROWS = 0.4, 16_384
 
 
 class Lists(NamedTuple):
     first_member: Rows
     """(lists + 1,)"""
-    members: Rows
-    code: Bytes
-    scale: Floats
-    """The members' vectors as `scale * code`, in their order."""
     centres: Floats
     radii: Floats
     """How far each list's furthest member is from its centre."""
@@ -72,7 +76,7 @@ def _spherical_k_means(table: Floats, count: int) -> Floats:
     return directions
 
 
-def partition(table: Floats, codes: Codes) -> Lists:
+def partition(table: Floats, codes: Codes) -> tuple[Lists, Arranged]:
     """A list has the rows of one direction and one band of lengths, since long embeddings answer most queries."""
     rows = np.arange(len(table), dtype=np.int32)
     directions = _spherical_k_means(table, max(1, min(round(2 * len(table) ** 0.5), len(table) // POINTS_A_DIRECTION)))
@@ -82,8 +86,25 @@ def partition(table: Floats, codes: Codes) -> Lists:
     nearest, sizes = ((sizes > 0).cumsum(dtype=np.int32) - 1)[cells], sizes[sizes > 0]
     centres = (_sums(table, rows, nearest, len(sizes)) / sizes[:, None]).astype(np.float32)
     _widen(table, nearest, centres, radii := np.zeros(len(sizes), np.float32))
-    members, code = sorted_by(nearest[:, None], (0,)), scratch(table.shape, np.int8)
-    for piece in pieces(len(table)):
-        code[piece] = codes.code[members[piece]]
     first_member = np.append(0, sizes.cumsum()).astype(np.int32)
-    return Lists(first_member, members, code, codes.scale[members], centres, radii)
+    return Lists(first_member, centres, radii), arranged(codes, sorted_by(nearest[:, None], (0,)))
+
+
+@kernel()
+def _read_lists(
+    lists: Lists, members: Arranged, promise: Floats, order: Rows, most_rows: int, leaders: Leaders
+) -> None:
+    first_member, read = lists.first_member, 0
+    for own in order:
+        floor, start, end = floor_of(leaders), first_member[own], first_member[own + 1]
+        if read >= FIRST_ROWS and floor > -np.inf and (promise[own] < floor or read >= most_rows):
+            break
+        offer(leaders, members, np.arange(start, end).astype(np.int32))
+        read += end - start
+
+
+def scan_lists(lists: Lists, members: Arranged, vectors: Floats, leaders: Sequence[Leaders]) -> None:
+    of_centres = (torch.from_numpy(vectors) @ torch.from_numpy(lists.centres).T).numpy()
+    for vector, scores, each in zip(vectors, of_centres, leaders, strict=True):
+        promise = scores + np.float32(REACH) * np.linalg.norm(vector) * lists.radii
+        _read_lists(lists, members, promise, np.argsort(-promise).astype(np.int32), MOST_ROWS, each)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mckgc.model.graph.rows import Floats, Rows
-from mckgc.model.index.wide_dot import LANES, wide_dot
+from mckgc.model.index.instructions import LANES, wide_dot
 from mckgc.model.system.compiled import REORDER, kernel
 from mckgc.model.system.scratch import scratch
 

@@ -147,9 +147,11 @@ class Ranker:
             else self._of_right_kind(question, Search(TOP, own))
             for question, own, is_deep in zip(questions, hidden, deep, strict=True)
         ]
-        for at, (question, hits) in enumerate(zip(questions, self._search(vectors, searches), strict=True)):
-            if deep[at] and not self.truth.fits(question, hits.rows).any():
-                [hits] = self._search(vectors[at : at + 1], [self._of_right_kind(question, searches[at])])
+        found = dict(enumerate(self._search(vectors, searches)))
+        if again := [at for at in found if deep[at] and not self.truth.fits(questions[at], found[at].rows).any()]:
+            searches = [self._of_right_kind(questions[at], searches[at]) for at in again]
+            found.update(zip(again, self._search(vectors[again], searches), strict=True))
+        for at, (question, hits) in enumerate(zip(questions, found.values(), strict=True)):
             reverse = self._query_kernel.reverse(question.subject.embedding, question.relation)
             yield _Found(question, vectors[at], reverse, known[at], hidden[at], hits)
 

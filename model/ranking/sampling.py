@@ -1,4 +1,4 @@
-"""Sample queries for tuning an approximate index."""
+"""Sample queries for measuring the recall of the approximate index."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -45,7 +45,7 @@ def similar_links(modality: Modality, wanted: NDArray[np.bool_], relation: int, 
     index = bounded or exact_index(vectors, codes, device)
     if bounded:
         # Members of one list read the same lists, which then stay in the processor's cache.
-        asked = bounded.lists.members[wanted[rows[bounded.lists.members]]].astype(np.intp)
+        asked = bounded.arranged.rows[wanted[rows[bounded.arranged.rows]]].astype(np.intp)
 
     def links(piece: slice) -> Rows:
         nearest = nearest_entities(index, vectors[own := asked[piece]], own.tolist())

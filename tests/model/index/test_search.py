@@ -11,11 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mckgc.model.index import int8, products
-from mckgc.model.index.approximate import ApproximateIndex
 from mckgc.model.index.device import DeviceIndex
-from mckgc.model.index.lists import partition
 from mckgc.model.index.quantization import best, quantise
 from mckgc.model.index.search import Embedded, Search, places_among
+from tests.model.index.test_approximate import APPROXIMATE, approximate_index
 
 
 def open_index(kind, table):
@@ -26,8 +25,8 @@ def open_index(kind, table):
         return index
     if kind == "int8 in place":
         return int8.Int8Index(table, quantise(table), products.BY_NUMKONG, in_place=True)
-    if kind == "approximate":
-        return ApproximateIndex(partition(table, quantise(table)), table, open_index("int8 in place", table), 1)
+    if kind in APPROXIMATE:
+        return approximate_index(kind, table, open_index("int8 in place", table))
     if kind.startswith("int8"):
         return int8.Int8Index(table, quantise(table), getattr(products, f"BY_{kind.split()[-1].upper()}"))
     device = torch.device("cuda" if kind.endswith("cuda") else "cpu")
@@ -103,7 +102,7 @@ def test_equal_scores_come_in_row_order(kind):
     assert hits.rows.tolist() == [0, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize("kind", [*EXACT, "approximate"])
+@pytest.mark.parametrize("kind", [*EXACT, *APPROXIMATE])
 @given(seed=st.integers(0, 10**6), cut=st.integers(0, 300))
 def test_places_equal_a_count_over_all_scores(kind, seed, cut):
     rng = np.random.default_rng(seed)
