@@ -25,7 +25,7 @@ from benchmarks.parts.traffic import API_KEY, pinned, post, sensible_queries
 from mckgc.model import Predictor
 from tests.servers import running_server
 
-RECALL_QUERIES = 1_000
+RECALL_QUERIES = 500
 
 
 def time_training(graph: Path, bundle: Path, processes: int, flags: list[str]) -> None:
@@ -51,15 +51,15 @@ def time_training(graph: Path, bundle: Path, processes: int, flags: list[str]) -
     )
 
 
-def recall_and_spread(bundle: Path, index: str, queries: list[dict[str, str]]) -> tuple[float, float]:
-    """Of the embedding's top ten: the share that the index finds, and the distinct entities among them all."""
-    asked = [query | {"rerank": False} for query in queries]
+def recalls(bundle: Path, index: str, queries: list[dict[str, str]]) -> list[float]:
+    """The share of the exact index's top ten that this one finds: by the embedding, and re-ranked."""
+    asked = [query | {"rerank": rerank} for rerank in (False, True) for query in queries]
     found, true = (
         [{each.id for each in result.predictions} for result in predictor.predict_batch(asked).results]
         for predictor in (Predictor.load(bundle, index=kind) for kind in (index, "exact"))
     )
-    total = sum(map(len, true))
-    return sum(map(len, map(set.intersection, found, true))) / total, len(set.union(*true)) / total
+    counts = np.array([(len(own & right), len(right)) for own, right in zip(found, true, strict=True)])
+    return [float(shared / total) for shared, total in counts.reshape(2, -1, 2).sum(1)]
 
 
 def time_serving(bundle: Path, index: str, seconds: int) -> None:
@@ -79,9 +79,9 @@ def time_serving(bundle: Path, index: str, seconds: int) -> None:
         restart = time.perf_counter() - started
         [timing] = Target(server.port, server.process.pid, seconds).misses(requests, [32])
     chosen = np.random.default_rng(0).permutation(len(queries))[:RECALL_QUERIES]
-    recall, spread = recall_and_spread(bundle, index, [queries[at] for at in chosen])
+    recall, reranked = recalls(bundle, index, [queries[at] for at in chosen])
     print(
-        f"| {len(entities):,} | {predictor.index_kind} | {recall:.3f}, {spread:.0%} "
+        f"| {len(entities):,} | {predictor.index_kind} | {recall:.3f}, {reranked:.3f} "
         f"| {first_start:.0f} s, {max(first.values())} | {restart:.0f} s | {timing.per_second:,.0f} "
         f"| {max(peaks.values())} |",
         flush=True,
@@ -98,7 +98,7 @@ def main() -> None:
     options, flags = parser.parse_known_args()
     if options.work == "train":
         return time_training(*options.paths, options.processes, flags)
-    print("| Entities | Index | Recall, distinct answers | First start | Restart | Misses a second | Memory |")
+    print("| Entities | Index | Recall, and re-ranked | First start | Restart | Misses a second | Memory |")
     print("|---" * 7 + "|")
     for bundle in options.paths:
         with tempfile.TemporaryDirectory(dir=bundle.parent) as os.environ["MCKGC_CACHE_DIR"]:

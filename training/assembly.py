@@ -1,6 +1,7 @@
 """Learned weights and their graph, put together as a model."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 import torch
@@ -8,7 +9,6 @@ import torch
 from mckgc.model.bundle.contents import TrainedModel
 from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.evidence.arrays import Mined, properties_of
-from mckgc.model.evidence.rules import Rules
 from mckgc.model.evidence.type_fit import count_type_lifts
 from mckgc.model.graph.adjacency import build_adjacency
 from mckgc.model.graph.rows import Rows, degrees
@@ -24,6 +24,7 @@ from mckgc.training.mining.kernel_ridge import kernel_ridge, no_ridge
 from mckgc.training.mining.links import SideEvidence
 from mckgc.training.mining.propagation import propagated
 from mckgc.training.mining.rules import mine_rules, profile_relations
+from mckgc.training.mining.text_match import learn_text_matchers
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,25 @@ class Assembler:
     device: torch.device
     with_ridge: bool
     """A re-ranker that was fitted with kernel ridge regression relies on it, however the graph changes."""
+    with_text_matchers: bool
 
-    def model(self, weights: Weights, facts: Rows, rules: Rules | None = None) -> TrainedModel:
-        """A model without a second stage. Its rules are mined unless they are given."""
+    @classmethod
+    def like(cls, model: TrainedModel, seed: int, device: torch.device) -> Self:
+        """For other models that are to use this one's second stage."""
+        mined = model.mined
+        graph = model.entities, model.relations, model.modalities, SideEvidence(mined.links, mined.lexicon, mined.words)
+        needs = mined.kernel_ridge.code.size > 0, len(mined.text_matchers.relations) > 0
+        return cls(*graph, model.missing_share, seed, device, *needs)
+
+    def model(self, weights: Weights, facts: Rows, earlier: Mined | None = None) -> TrainedModel:
+        """A model without a second stage. It takes its rules and text matchers from `earlier`, if that is given."""
         entities, relations = len(self.entities), len(self.relations)
-        if rules is None:
+        if earlier:
+            rules, matchers = earlier.rules, earlier.text_matchers
+        else:
             rules = mine_rules(build_adjacency(joined([facts, self.side.links]), entities), facts, relations, self.seed)
+            texts = self.modalities.get("text") if self.with_text_matchers else None
+            matchers = learn_text_matchers(facts, texts, self.seed)
         edges = build_adjacency(facts, entities)
         structure = weights.structure.to(self.device)
         embeddings = Embedder(weights.network, structure, self.modalities, degrees(facts, entities)).candidates()
@@ -52,7 +66,7 @@ class Assembler:
         ridge = kernel_ridge(edges) if self.with_ridge else no_ridge(entities)
         properties = properties_of(self.entities, self.modalities)
         comparisons = mine_comparisons(edges, facts, relations, properties, self.seed)
-        type_lifts = count_type_lifts(facts, properties.type)
+        by_relation = comparisons, count_type_lifts(facts, properties.type), matchers
         return TrainedModel(
             entities=self.entities,
             relations=self.relations,
@@ -62,7 +76,7 @@ class Assembler:
             network=weights.network,
             structure=weights.structure.numpy(),
             squared_gradients=weights.squared_gradients.numpy(),
-            mined=Mined(*self.side, rules, profile, propagated(edges, embeddings), ridge, comparisons, type_lifts),
+            mined=Mined(*self.side, rules, profile, propagated(edges, embeddings), ridge, *by_relation),
             stage=Stage(None, uncalibrated(), uncalibrated()),
             inductive=None,
             relation_calibrations=RelationCalibrations(uncalibrated(), uncalibrated(), embedding_mix()),

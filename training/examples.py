@@ -9,6 +9,7 @@ import numpy as np
 from mckgc.model.graph.adjacency import Adjacency, answer_range, build_adjacency
 from mckgc.model.graph.roles import RoleCounts, can_have, gap
 from mckgc.model.graph.rows import Doubles, Rows
+from mckgc.model.graph.sorting import grouped_by
 from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.ranking.questions import Question
@@ -46,11 +47,11 @@ def answered(ranker: Ranker, held_out: Rows, most: int | None = None) -> list[Ex
 
 @kernel()
 def _interest(counts: RoleCounts, edges: Adjacency, held_out: Adjacency, rows: Rows, relations: Rows) -> Doubles:
-    """How likely each question is to get a confident answer; zero if it has a held-out one, or does not apply."""
+    """How likely each question is to get a confident answer; zero if it has a held-out one."""
     interest = np.zeros(len(rows))
     for at in range(len(rows)):
         start, end = answer_range(held_out, rows[at], relations[at])
-        if start == end and can_have(counts, rows[at : at + 1], relations[at])[0]:
+        if start == end:
             start, end = answer_range(edges, rows[at], relations[at])
             interest[at] = np.sqrt(min(gap(counts, rows[at], relations[at], end - start)[0], 10.0) + 0.01)
     return interest
@@ -61,11 +62,14 @@ def all_kinds(ranker: Ranker, held_out: Rows, most: int, rng: np.random.Generato
     roles = 2 * len(ranker.model.relations)
     total = len(ranker.embeddings) * roles
     pool = np.arange(total) if total <= POOL else rng.integers(total, size=POOL)
-    rows, relations = (each.astype(np.int32) for each in np.divmod(pool, roles))
+    questions, applies = np.stack(np.divmod(pool, roles), 1).astype(np.int32), np.empty(len(pool), np.bool_)
+    for relation, own in grouped_by(questions, 1).items():
+        applies[own] = can_have(ranker.truth.counts, questions[own, 0], relation)
+    rows, relations = questions[applies].T.copy()
     labels = build_adjacency(held_out, len(ranker.embeddings))
     interest = _interest(ranker.truth.counts, ranker.arrays.edges, labels, rows, relations)
     chances = np.minimum(1, most * interest / max(interest.sum(), 1e-9))
-    drawn = rng.random(len(pool)) < chances
+    drawn = rng.random(len(rows)) < chances
     unanswered = zip(rows[drawn].tolist(), relations[drawn].tolist(), total / len(pool) / chances[drawn], strict=True)
     return answered(ranker, held_out, most) + [
         Example(Question(ranker.subject(row), relation, True), NO_ROWS, weight) for row, relation, weight in unanswered

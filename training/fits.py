@@ -36,8 +36,6 @@ from mckgc.training.scoring.inductive import fit_inductive
 from mckgc.training.scoring.reranker import FEWEST_GROUPS
 from mckgc.training.settings import TrainSettings
 
-# So many validation facts fit the second stage better alone than among the examples of the folds' weaker models.
-ENOUGH_WITHOUT_FOLDS = 12_000
 # On a larger graph, the model without some entities would cost more than new entities are likely to be worth.
 MOST_INDUCTIVE_FACTS = 500_000
 # Facts of the relations that the user wants predicted are repeated, to make up this share of an epoch.
@@ -114,9 +112,7 @@ class Run:
 
     def learn_embeddings(self, split: Split) -> Learned:
         """The part that all the processes share."""
-        hyper = choose_hyperparameters(self.settings, split.fit, len(self.graph.entities))
-        if self.settings.folds is None and len(split.valid) >= ENOUGH_WITHOUT_FOLDS:
-            hyper = replace(hyper, folds=0)
+        hyper = choose_hyperparameters(self.settings, split.fit, len(self.graph.entities), len(split.valid))
         learn = partial(self._learn, split=split)
         first, refit = learn(hyper, split.fit, split.valid, "Training"), None
         if len(split.final) > len(split.fit):
@@ -158,9 +154,9 @@ class Run:
         use_words = "text" in settings.modalities
         side = side_evidence(graph.entities, len(graph.relations), self.modalities, use_words, device)
         entities = graph.entities.drop("images").with_columns(thumbnails(graph))
-        with_ridge = settings.rerank and is_worth_a_ridge(len(split.fit), len(entities))
+        needs = settings.rerank and is_worth_a_ridge(split.fit, len(entities)), settings.rerank
         assembler = Assembler(
-            entities, graph.relations, self.modalities, side, settings.missing_share, settings.seed, device, with_ridge
+            entities, graph.relations, self.modalities, side, settings.missing_share, settings.seed, device, *needs
         )
         ranker, measured = self._fit_stages(learned, split, assembler), None
         if learned.refit:

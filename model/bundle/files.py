@@ -21,6 +21,7 @@ from mckgc.model.evidence.arrays import Mined, RelationProfile, UnitCodes
 from mckgc.model.evidence.comparisons import Comparisons, no_comparisons
 from mckgc.model.evidence.features.gather import COLUMNS
 from mckgc.model.evidence.rules import Rules
+from mckgc.model.evidence.text_match import TextMatchers, no_text_matchers
 from mckgc.model.evidence.type_fit import TypeLifts, no_type_lifts
 from mckgc.model.evidence.words import Lexicon, WordSets
 from mckgc.model.network.mckgc import Architecture, Network
@@ -134,7 +135,7 @@ def _read_model(folder: Path, format_version: int, version: str | None = None) -
     network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
     rows, graph, ranking = (map_arrays(folder / f"{name}.safetensors") for name in ("entities", "graph", "ranking"))
     graph = {RENAMED_ARRAYS.get(name, name): array for name, array in graph.items()}
-    graph = flatten(comparisons=no_comparisons(), type_lifts=no_type_lifts()) | graph
+    graph = flatten(comparisons=no_comparisons(), type_lifts=no_type_lifts(), text_matchers=no_text_matchers()) | graph
     names, has_inductive = (description.features, description.inputs), any(it.startswith(INDUCTIVE) for it in ranking)
     return TrainedModel(
         entities=_read_entities(folder / "entities.parquet", len(rows["structure"]), version),
@@ -160,6 +161,7 @@ def _read_model(folder: Path, format_version: int, version: str | None = None) -
             pick(UnitCodes, "kernel_ridge", graph),
             pick(Comparisons, "comparisons", graph),
             pick(TypeLifts, "type_lifts", graph),
+            pick(TextMatchers, "text_matchers", graph),
         ),
         stage=read_stage(ranking, "", *names),
         inductive=read_stage(ranking, INDUCTIVE, *names) if has_inductive else None,

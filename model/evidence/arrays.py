@@ -12,6 +12,7 @@ from mckgc.model.encoders.entity_types import TypeEncoder
 from mckgc.model.encoders.modality import Modality, ModalityName
 from mckgc.model.evidence.comparisons import Comparisons, no_comparisons
 from mckgc.model.evidence.rules import Rules
+from mckgc.model.evidence.text_match import TextMatchers, no_text_matchers
 from mckgc.model.evidence.type_fit import TypeLifts, no_type_lifts
 from mckgc.model.evidence.words import Lexicon, WordSets
 from mckgc.model.graph.adjacency import Adjacency
@@ -81,6 +82,7 @@ class Mined:
     """How much each entity's facts count toward predicting this one's."""
     comparisons: Comparisons = field(default_factory=no_comparisons)
     type_lifts: TypeLifts = field(default_factory=no_type_lifts)
+    text_matchers: TextMatchers = field(default_factory=no_text_matchers)
 
 
 class EntityArrays(NamedTuple):
@@ -108,6 +110,7 @@ class GraphEvidence(NamedTuple):
     degree_rarity: Floats
     comparisons: Comparisons
     type_lifts: TypeLifts
+    text_matchers: TextMatchers
 
 
 class Probe(NamedTuple):

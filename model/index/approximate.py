@@ -9,7 +9,7 @@ import numpy as np
 
 from mckgc.model.graph.rows import Doubles, Floats, Rows
 from mckgc.model.index.int8 import Int8Index
-from mckgc.model.index.leaders import RECALL_DEPTH, Arranged, Scan, no_leaders
+from mckgc.model.index.leaders import Arranged, Scan, no_leaders
 from mckgc.model.index.quantization import Codes, inner_products, quantise
 from mckgc.model.index.search import Embedded, Hits, Index, Mask, Search, best_among, places_among
 from mckgc.model.index.sketches import Sketches, scan_sketches, sketch_rows
@@ -17,7 +17,7 @@ from mckgc.model.system.storage import Arrays, flatten, pick
 
 SampleSearches = Callable[[int], tuple[Floats, list[Search]]]
 
-CHECKED_QUERIES = 512
+CHECKED_QUERIES, RECALL_DEPTH = 512, 10
 SCANNED_TOGETHER = 64
 DEEPEST = 2048
 # A target's place is counted down to this depth, and below it estimated from so many of the entities.

@@ -15,8 +15,6 @@ from mckgc.model.system.scratch import pieces, scratch
 
 # Rows kept beyond those asked for, so that rescoring can put the rounding right.
 SPARE_ROWS = 16
-# The end of a shortlist matters little, but a user who asks for a longer list than this wants all of it.
-RECALL_DEPTH, LONGEST_SHORTLIST = 10, 64
 # A search reads so many rows before it rules any out.
 FIRST_ROWS = 2048
 # Rows that lie far apart are fetched so far ahead, a cache line at a time.
@@ -41,8 +39,6 @@ class Leaders(NamedTuple):
     rows: Rows
     """Best first, and -1 where there is none yet."""
     scores: Floats
-    needed: int
-    """How many of the first rows must be right."""
 
 
 Scan = Callable[[Arranged, Floats, Sequence[Leaders]], None]
@@ -59,21 +55,20 @@ def arranged(codes: Codes, rows: Rows) -> Arranged:
 def no_leaders(vector: Floats, search: Search) -> Leaders:
     (depth, hidden, _, allowed), query = search, quantise(vector[None])
     rows, scores = np.full(depth + SPARE_ROWS, -1, np.int32), np.full(depth + SPARE_ROWS, -np.inf, np.float32)
-    needed = depth if depth > LONGEST_SHORTLIST else min(depth, RECALL_DEPTH)
     allowed = UNMASKED if allowed is None else allowed
-    return Leaders(query.code, query.scale[0], np.sort(hidden), allowed, rows, scores, needed)
+    return Leaders(query.code, query.scale[0], np.sort(hidden), allowed, rows, scores)
 
 
 @kernel()
 def floor_of(leaders: Leaders) -> np.float32:
-    """The score that is worth looking for. Any is, until there are as many rows as were asked for."""
-    return np.float32(leaders.scores[leaders.needed - 1] if leaders.rows[-1 - SPARE_ROWS] >= 0 else -np.inf)
+    """The score of the last row that was asked for. A re-ranker may put any row of its shortlist first."""
+    return np.float32(leaders.scores[-1 - SPARE_ROWS])
 
 
 @kernel()
 def offer(leaders: Leaders, table: Arranged, places: Rows) -> None:
     """Each of the rows at these places that beats the last of the leaders takes its rank among them."""
-    (query, query_scale, hidden, allowed, rows, scores, _), (row_at, code, scale) = leaders, table
+    (query, query_scale, hidden, allowed, rows, scores), (row_at, code, scale) = leaders, table
     for position, place in enumerate(places):
         for column in range(0, code.shape[1], LINE_BYTES):
             prefetch(code, places[min(position + FETCHED_AHEAD, len(places) - 1)], column)

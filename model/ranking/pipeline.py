@@ -86,9 +86,8 @@ class Ranker:
         self.embeddings, self.codes, self.arrays, counts = precompute(model, self.embedder, version)
         mined, rarity = model.mined, degree_rarity(self.arrays.degree)
         mined_arrays = mined.rules, mined.profile, mined.kernel_ridge, mined.lexicon.weight
-        self.use_evidence(
-            GraphEvidence(self.arrays, self.embeddings, *mined_arrays, rarity, mined.comparisons, mined.type_lifts)
-        )
+        by_relation = mined.comparisons, mined.type_lifts, mined.text_matchers
+        self.use_evidence(GraphEvidence(self.arrays, self.embeddings, *mined_arrays, rarity, *by_relation))
         self.truth = Truth(self.evidence, counts, model.missing_share)
         self._query_kernel = QueryKernel(self.embedder)
         sample = partial(sample_searches, self.embedder, self.arrays.edges)

@@ -7,7 +7,8 @@ from graphs import world, write_rows, write_world
 from mckgc.model import Predictor
 from mckgc.model.bundle.manifest import read_manifest
 from mckgc.model.errors import BundleError, DataError, SettingsError
-from mckgc.training import evaluate, fits, train
+from mckgc.training import evaluate, train
+from mckgc.training.embedding import hyperparameters
 from mckgc.training.mining import kernel_ridge
 
 
@@ -94,7 +95,7 @@ def test_training_stops_when_validation_stops_improving(graph_folder, train_quic
 def test_enough_validation_facts_take_the_place_of_folds_unless_some_are_asked_for(
     graph_folder, train_quickly, monkeypatch
 ):
-    monkeypatch.setattr(fits, "ENOUGH_WITHOUT_FOLDS", 100)
+    monkeypatch.setattr(hyperparameters, "ENOUGH_WITHOUT_FOLDS", 100)
     left_open, asked = (train_quickly(graph_folder, folds=folds, epochs=2) for folds in (None, 1))
     assert [summary(each)["settings"]["folds"] for each in (left_open, asked)] == [0, 1]
     assert any("For new entities" in note for note in summary(left_open)["notes"])
@@ -105,7 +106,7 @@ def test_past_a_size_only_a_dense_graph_gets_a_kernel_ridge(
     graph_folder, train_quickly, monkeypatch, dense_degree, has_ridge
 ):
     monkeypatch.setattr(kernel_ridge, "FEW_ENTITIES", 10)
-    monkeypatch.setattr(kernel_ridge, "DENSE_DEGREE", dense_degree)
+    monkeypatch.setattr(kernel_ridge, "DENSE", dense_degree)
     model = Predictor.load(train_quickly(graph_folder, epochs=1)).ranker.model
     assert model.mined.kernel_ridge.code.shape[1] == len(model.entities) * has_ridge
 

@@ -19,7 +19,6 @@ from mckgc.training.data.inverse_relations import inverse_pairs, missing_twins
 from mckgc.training.embedding.hyperparameters import Hyperparameters, choose_hyperparameters
 from mckgc.training.embedding.loop import for_bundle
 from mckgc.training.embedding.step import Learner, initial_weights
-from mckgc.training.mining.links import SideEvidence
 from mckgc.training.processes import Processes
 from mckgc.training.settings import TrainSettings
 
@@ -68,12 +67,8 @@ def fold_models(
     advance: Callable[[float], object],
 ) -> Iterator[TrainedModel]:
     """Each has the bundle's second stage. `advance` is told each share of the learning that is done."""
-    hyper, mined, inverses = _hyperparameters(model, seed), model.mined, inverse_pairs(model.triples)
-    side = SideEvidence(mined.links, mined.lexicon, mined.words)
-    with_ridge = mined.kernel_ridge.code.size > 0
-    assembler = Assembler(
-        model.entities, model.relations, model.modalities, side, model.missing_share, seed, device, with_ridge
-    )
+    hyper, inverses = _hyperparameters(model, seed), inverse_pairs(model.triples)
+    assembler = Assembler.like(model, seed, device)
     seen = 2 * (FOLDS - 1) / FOLDS * len(folds) * len(parts) * hyper.epochs
     for fold in folds:
         facts = model.triples[parts % FOLDS != fold]

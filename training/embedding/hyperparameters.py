@@ -10,16 +10,20 @@ from mckgc.training.settings import MOST_FOLDS, TrainSettings
 
 FACTS_SEEN = 1_000_000
 EPOCHS = (8, 30)
+# The mean degree from which a graph counts as dense.
+DENSE = 30
 # Many facts constrain an embedding by themselves; few need small steps and a strong pull toward zero.
-DEGREES = (4, 12, 30)
+DEGREES = (4, 12, DENSE)
 BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
 # The first (least degree, most entities) that a graph meets gives its dimension. Only a dense graph gains from
 # more dimensions, and only a small table can afford them.
-DIMENSIONS = {(30, 2_500): 1536, (30, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
+DIMENSIONS = {(DENSE, 2_500): 1536, (DENSE, 5_000): 768, (0, 500_000): 256, (0, np.inf): 128}
 # Under so many facts, more dimensions than these only cost time.
 DIMENSIONS_OF_FEW_FACTS = {5_000: 64, 10_000: 128}
 # Every fold gives the re-ranker more examples. Together they learn at most this many facts.
 FOLDED_FACTS = 300_000
+# So many validation facts fit the second stage better alone than among the examples of the folds' weaker models.
+ENOUGH_WITHOUT_FOLDS = 12_000
 # A fold's model need only resemble the real one, which it does at a fifth of the cost of a step.
 FOLD_EPOCHS, FOLD_NEGATIVES = 8, 256
 FOLD_NARROWING, NARROWEST_FOLD = 4, 64
@@ -44,13 +48,19 @@ class Hyperparameters:
     projection: bool
 
 
-def choose_hyperparameters(settings: TrainSettings, triples: Rows, entities: int) -> Hyperparameters:
-    degree = 2 * len(triples) / np.count_nonzero(degrees(triples, entities))
+def mean_degree(triples: Rows, entities: int) -> float:
+    """Of the entities that have facts."""
+    return 2 * len(triples) / int(np.count_nonzero(degrees(triples, entities)))
+
+
+def choose_hyperparameters(settings: TrainSettings, triples: Rows, entities: int, valid: int = 0) -> Hyperparameters:
+    """`valid` is the number of validation facts."""
+    degree = mean_degree(triples, entities)
     dimensions = [size for most, size in DIMENSIONS_OF_FEW_FACTS.items() if len(triples) < most]
     dimensions += [size for (least, most), size in DIMENSIONS.items() if degree >= least and entities <= most]
     automatic = {
         "epochs": int(np.clip(FACTS_SEEN / len(triples), *EPOCHS)),
-        "folds": min(MOST_FOLDS, FOLDED_FACTS // len(triples)),
+        "folds": min(MOST_FOLDS, FOLDED_FACTS // len(triples)) if valid < ENOUGH_WITHOUT_FOLDS else 0,
         "dimension": dimensions[0],
         "batch_size": int(np.clip(2 * len(triples) // MIN_STEPS_AN_EPOCH, 16, 1024)),
         **{name: float(np.interp(degree, DEGREES, values)) for name, values in BY_DEGREE.items()},

@@ -10,13 +10,13 @@ import torch
 
 from mckgc.model.evidence.arrays import UnitCodes
 from mckgc.model.graph.adjacency import Adjacency
-from mckgc.model.graph.rows import Floats
+from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.index.quantization import quantise
 from mckgc.model.system.compiled import kernel
+from mckgc.training.embedding.hyperparameters import DENSE, mean_degree
 
 # The table is square, and solving for it is cubic. Past the first size, only a dense graph gains enough from it.
 FEW_ENTITIES, MOST_COVERED = 5_000, 16_000
-DENSE_DEGREE = 30
 RIDGE = 1.0
 
 
@@ -36,8 +36,8 @@ def no_ridge(entities: int) -> UnitCodes:
     return UnitCodes(np.empty((entities, 0), np.int8), np.zeros(entities, np.float32))
 
 
-def is_worth_a_ridge(facts: int, entities: int) -> bool:
-    return entities <= FEW_ENTITIES or (entities <= MOST_COVERED and 2 * facts >= DENSE_DEGREE * entities)
+def is_worth_a_ridge(facts: Rows, entities: int) -> bool:
+    return entities <= FEW_ENTITIES or (entities <= MOST_COVERED and mean_degree(facts, entities) >= DENSE)
 
 
 def kernel_ridge(edges: Adjacency) -> UnitCodes:

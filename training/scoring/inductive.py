@@ -33,7 +33,8 @@ def fit_inductive(
     links = whole.side.links[unseen.ends(whole.side.links) == 0]
     similar = links[np.isin(links[:, 1] - len(whole.relations), list(SIMILAR.values()))]
     side = side._replace(links=np.concatenate([side.links, similar]))
-    assembler = replace(whole, modalities=unseen.hidden_from(whole.modalities), side=side)
+    # A new entity has no row in the kernel ridge's table, so solving for one would tell its stage little.
+    assembler = replace(whole, modalities=unseen.hidden_from(whole.modalities), side=side, with_ridge=False)
     model = assembler.model(weights, facts[unseen.ends(facts) == 0])
     # Only a model that has a stage for new entities gives them their longer shortlist, so an unfitted one stands in.
     ranker = Ranker(replace(model, inductive=model.stage), whole.device)

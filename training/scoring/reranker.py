@@ -16,7 +16,7 @@ from mckgc.model.index.search import NO_ROWS
 from mckgc.model.ranking.pipeline import Ranker
 from mckgc.model.scoring.reranker import Reranker
 from mckgc.model.system.hardware import fast_dtype
-from mckgc.model.system.scratch import scratch
+from mckgc.model.system.scratch import pieces, scratch
 from mckgc.training.data.inverse_relations import missing_twins
 from mckgc.training.data.splits import emphasis
 from mckgc.training.examples import Example, in_batches
@@ -103,23 +103,23 @@ class _Ensemble(nn.Module):
 
     def __init__(self, relations: int, start: Tensor, generator: torch.Generator) -> None:
         super().__init__()
-        first, second = HIDDEN
+        (first, second), width = HIDDEN, len(start)
 
         def random(*shape: int) -> nn.Parameter:
             return nn.Parameter(torch.randn(shape, generator=generator) / shape[1] ** 0.5)
 
-        self.input_weight, self.hidden_weight = random(NETWORKS, FEATURES, first), random(NETWORKS, first, second)
+        self.input_weight, self.hidden_weight = random(NETWORKS, width, first), random(NETWORKS, first, second)
         self.input_bias = nn.Parameter(torch.zeros(NETWORKS, 1, 1, first))
         self.relation_bias = nn.Parameter(torch.zeros(NETWORKS, relations, first))
         self.hidden_bias = nn.Parameter(torch.zeros(NETWORKS, 1, second))
         self.output_weight = nn.Parameter(torch.zeros(NETWORKS, second, 1))
-        self.direct_weight = nn.Parameter(torch.zeros(NETWORKS, 1, FEATURES))
-        self.relation_weight = nn.Parameter(torch.zeros(NETWORKS, relations, FEATURES))
+        self.direct_weight = nn.Parameter(torch.zeros(NETWORKS, 1, width))
+        self.relation_weight = nn.Parameter(torch.zeros(NETWORKS, relations, width))
         self.output_bias = nn.Parameter(torch.zeros(NETWORKS, 1, 1))
         self.start = nn.Buffer(start)
 
     def forward(self, features: Tensor, relations: Tensor) -> Tensor:
-        """(NETWORKS, B, length) from (NETWORKS, B, length, FEATURES) and (NETWORKS, B): each has its own batch."""
+        """(NETWORKS, B, length) from (NETWORKS, B, length, features) and (NETWORKS, B): each has its own batch."""
         dtype, flat = features.dtype, features.flatten(1, 2)
         own = torch.arange(NETWORKS, device=relations.device)[:, None], relations
         bias = self.relation_bias[own][:, :, None] + self.input_bias
@@ -196,27 +196,37 @@ def _loss(scores: Tensor, right: Tensor, missed: Tensor, chances: Tensor) -> Ten
     return -likelihood - RANK_WEIGHT * ((scores - rivals + RANK_MARGIN).sigmoid() * counts).sum(-1)
 
 
+def _standardised(groups: Groups) -> tuple[Tensor, list[str], Tensor, Tensor]:
+    """Only the features that vary, which are often two thirds of them, with their names, means and spreads."""
+    raw, sample = torch.from_numpy(groups.features), slice(None, None, len(groups.features) // 2000 + 1)
+    spread, mean = torch.std_mean(raw[sample][torch.from_numpy(groups.fits[sample])].float(), 0)
+    varying = (spread := safe_spread(spread)).isfinite().nonzero()[:, 0]
+    mean, spread = mean[varying], spread[varying]
+    features = torch.from_numpy(scratch((*raw.shape[:2], len(varying)), np.float16))
+    for piece in pieces(len(raw), BATCH):
+        features[piece] = (raw[piece][..., varying] - mean) / spread
+    return features, [COLUMNS[column] for column in varying.tolist()], mean, spread
+
+
 def fit_reranker(
     groups: Groups, relations: int, seed: int, device: torch.device, targets: Rows = NO_ROWS
 ) -> FittedReranker:
     """Each network leaves out one fold of the queries, which then measures it and calibrates the whole."""
     generator = torch.Generator().manual_seed(seed)
-    real, raw = torch.from_numpy(groups.fits), torch.from_numpy(groups.features)
-    spread, mean = torch.std_mean(raw[:: len(raw) // 2000 + 1][real[:: len(raw) // 2000 + 1]].float(), 0)
-    spread = safe_spread(spread)
-    features, scale, shift = (each.to(device) for each in (raw, 1 / spread, -mean / spread))
+    features, names, mean, spread = _standardised(groups)
+    features, real = features.to(device), torch.from_numpy(groups.fits)
     padding = torch.where(real, 0, PADDING).to(device)
     offsets = padding - TWIN_DISCOUNT * torch.from_numpy(groups.missing_twin).to(device)
     right, missed = (torch.from_numpy(each).to(device, torch.float32) for each in (groups.right, groups.missed))
     importance = torch.from_numpy(_weights(groups, targets)).to(device, torch.float32)
     importance /= importance.mean() * BATCH
     relation = torch.from_numpy(groups.relations).to(device, torch.int64)
-    start = (torch.eye(FEATURES)[COLUMNS.index("score_below_best")] * spread).nan_to_num(0, 0)
+    start = torch.tensor([name == "score_below_best" for name in names]) * spread
     model = _Ensemble(2 * relations, start, generator).to(device)
     nn.init.constant_(model.output_bias, -4.0)
 
     # Every network trains on the same number of queries; the few left over belong to the last.
-    order = torch.randperm(len(raw), generator=generator)
+    order = torch.randperm(len(real), generator=generator)
     size = len(order) // NETWORKS
     trained_on = torch.stack([order[: NETWORKS * size].roll(-size * (fold + 1))[:-size] for fold in range(NETWORKS)])
     steps = min(MOST_STEPS, max(100, EPOCHS * trained_on.shape[1] // BATCH))
@@ -231,20 +241,19 @@ def fit_reranker(
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, steps, pct_start=0.1, cycle_momentum=False)
     passes = -(-steps * BATCH // trained_on.shape[1])
     draws = torch.cat([torch.randperm(trained_on.shape[1], generator=generator) for _ in range(passes)])
-    dtype, length = fast_dtype(device), raw.shape[1]
+    dtype, length = fast_dtype(device), real.shape[1]
     unseen = torch.stack(
         [torch.cat([order[size * fold : size * (fold + 1)], order[NETWORKS * size :]]) for fold in range(NETWORKS)]
     )
 
-    def standardised(table: Tensor, chosen: Tensor) -> Tensor:
-        values = table.index_select(0, chosen.flatten()).float()
-        return torch.addcmul(shift, values, scale, out=values).to(dtype).view(*chosen.shape, *table.shape[1:])
+    def taken(table: Tensor, chosen: Tensor) -> Tensor:
+        return table.index_select(0, chosen.flatten()).to(dtype).view(*chosen.shape, *table.shape[1:])
 
     @torch.no_grad()
     def held_out_scores() -> Tensor:
         found = torch.empty(real.shape, device=device)
         for batch in unseen.to(device).split(BATCH // 4, 1):
-            for rows, scores in zip(batch, model(standardised(features, batch), relation[batch]), strict=True):
+            for rows, scores in zip(batch, model(taken(features, batch), relation[batch]), strict=True):
                 found[rows] = scores
         return found + padding
 
@@ -254,11 +263,11 @@ def fit_reranker(
             weights = (held_out_scores().log_softmax(1) / 2).exp().add_(right).clamp_min_(1e-20)
         places, chances = priority_sample(weights[batch], min(SAMPLED, length), generator)
         places = places + length * batch[..., None]
-        scores = model(standardised(features.flatten(0, 1), places), relation[batch]) + offsets.take(places)
+        scores = model(taken(features.flatten(0, 1), places), relation[batch]) + offsets.take(places)
         loss = (_loss(scores, right.take(places), missed[batch], chances) * importance[batch]).sum()
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
         schedule.step()
     scores = held_out_scores().cpu().numpy()
-    return FittedReranker(model.cpu().averaged(mean, spread), scores)
+    return FittedReranker(model.cpu().averaged(mean, spread).from_columns(names), scores)

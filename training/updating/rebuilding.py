@@ -33,7 +33,7 @@ class Due(NamedTuple):
 
     settling: bool
     mining: bool
-    """Of rules and similarity links."""
+    """Of rules, text matchers and similarity links."""
     kernel_ridge: bool
 
     @classmethod
@@ -70,12 +70,11 @@ def rebuild(plan: Plan, settings: TrainSettings, due: Due, log: Log) -> TrainedM
         side = side_evidence(entities, relations, modalities, use_words, device)
     else:
         side = updated_links(model, entities, relations, modalities, use_words, device)
-    rules = model.mined.rules if _same_relations(plan) and not due.mining else None
-    assembler = Assembler(
-        entities, plan.relations, modalities, side, model.missing_share, settings.seed, device, due.kernel_ridge
-    )
+    earlier = model.mined if _same_relations(plan) and not due.mining else None
+    assembler = replace(Assembler.like(model, settings.seed, device), with_ridge=due.kernel_ridge)
+    assembler = replace(assembler, entities=entities, relations=plan.relations, modalities=modalities, side=side)
     return replace(
-        assembler.model(for_bundle(weights), triples, rules),
+        assembler.model(for_bundle(weights), triples, earlier),
         stage=model.stage.with_relations(relations),
         inductive=model.inductive and model.inductive.with_relations(relations),
         relation_calibrations=model.relation_calibrations,

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from mckgc.model.evidence.arrays import EntityArrays, GraphEvidence, Probe
-from mckgc.model.evidence.features import attributes, names, paths, rarity, roles, scores, similarity
+from mckgc.model.evidence.features import attributes, names, paths, rarity, roles, scores, similarity, texts
 from mckgc.model.evidence.shortlist import choose_shortlist
 from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.system.compiled import kernel
 
 FEATURES = scores.FEATURES | paths.FEATURES | roles.FEATURES | names.FEATURES | similarity.FEATURES | rarity.FEATURES
-FEATURES |= attributes.FEATURES
+FEATURES |= attributes.FEATURES | texts.FEATURES
 _RECORD = np.dtype([(name, np.float32, (len(it.each),) if it.each else ()) for name, it in FEATURES.items()])
 _LOG_GAINS = {
     column: feature.log_gain
@@ -47,6 +47,7 @@ def gather(graphs: Sequence[GraphEvidence], owners: Sequence[EntityArrays], quer
     if probe.every_feature:
         rarity.fill(out, graph, probe, shortlist)
     attributes.fill(out, graph, probe, shortlist)
+    texts.fill(out, graph, probe, shortlist)
     features = values.reshape(-1, _WIDTH)
     for place in range(len(features)):
         for column in _LOGARITHMS:

@@ -53,6 +53,12 @@ def test_sketches_reach_the_recall_they_report_on_other_queries_however_the_rows
     assert recall(index, table, vectors[600:620], [Search(300)] * 20) >= 0.99
 
 
+def test_the_rest_of_a_shortlist_is_found_behind_ten_rows_that_stand_far_out():
+    table, vectors = (np.random.default_rng(rows).normal(size=(rows, 64)).astype(np.float32) for rows in (20_000, 20))
+    table[:200] += 3 * vectors.repeat(10, 0)
+    assert recall(approximate_index("sketches", table), table, vectors, [Search(50)] * 20) >= 0.99
+
+
 def test_sketches_rule_out_most_rows(monkeypatch):
     table, vectors = (np.random.default_rng(rows).normal(size=(rows, 128)).astype(np.float32) for rows in (60_000, 20))
     flagged, flag = [], sketches._flag_contenders

@@ -172,6 +172,10 @@ class Reference:
         """This graph has none. `tests/test_attributes.py` has their definitions."""
         return {"attribute_odds": [0, 0, 0], "type_lift": 0, "type_lift_for_subject": 0}
 
+    def texts(self, candidate):
+        """This graph has no text matcher. `tests/test_text_match.py` has their definitions."""
+        return {"text_match": 0, "text_prior": 0, "text_match_below_best": 0}
+
     def rarity(self, candidate):
         table = degree_rarity(np.array([len(self.linked[each]) for each in self.entities]))
         return dict(zip(("good_turing_ratio", "degree_quantile"), table[len(self.linked[candidate])], strict=True))
@@ -191,7 +195,7 @@ def test_every_feature_equals_its_definition(predictor, monkeypatch, entity, nam
     assert len(set(rows) - set(plain.known)) == len(rows)
     # Cosines and the ridge's weights are rounded to int8.
     tolerances = {"scores": 1e-3, "paths": 1e-3, "roles": 1e-4, "names": 1e-4, "similarity": 0.06, "rarity": 1e-5}
-    tolerances["attributes"] = 0
+    tolerances |= {"attributes": 0, "texts": 0}
     for place in [*range(8), *range(8, len(rows), 9)]:
         expected = {}
         for family, tolerance in tolerances.items():
