@@ -2,6 +2,7 @@
 
     python -m benchmarks.scale train GRAPH BUNDLE [--processes 2] [flags of mckgc train]
     python -m benchmarks.scale serve BUNDLE... [--index approximate]
+    python -m benchmarks.scale {discover,audit,duplicates} BUNDLE...
 
 Memory is each process's peak private memory, and in brackets its peak with the mapped files. A bundle is served twice
 with an empty cache folder: the first start precomputes, and builds the index if it is approximate. Recall is against
@@ -26,6 +27,7 @@ from mckgc.model import Predictor
 from tests.servers import running_server
 
 RECALL_QUERIES = 500
+REVIEWS = ("discover", "audit", "duplicates")
 
 
 def time_training(graph: Path, bundle: Path, processes: int, flags: list[str]) -> None:
@@ -49,6 +51,17 @@ def time_training(graph: Path, bundle: Path, processes: int, flags: list[str]) -
         f"| {', '.join(map(str, sorted(peaks.values(), reverse=True)[:processes]))} "
         f"| {', '.join(mrrs)} |"
     )
+
+
+def time_review(command: str, bundles: list[Path]) -> None:
+    print("| Command | Entities | Seconds | Memory |\n|---|---|---|---|")
+    for bundle in bundles:
+        started = time.perf_counter()
+        with tempfile.TemporaryDirectory() as folder, peaks_of_children() as peaks:
+            arguments = [command, bundle, "--out", Path(folder, "out.csv"), "--quiet"]
+            subprocess.run([sys.executable, "-m", "mckgc.cli", *arguments], check=True)
+        seconds, entities = time.perf_counter() - started, summary_of(bundle).checks["entities"]
+        print(f"| `{command}` | {entities:,} | {seconds:.0f} | {max(peaks.values())} |", flush=True)
 
 
 def recalls(bundle: Path, index: str, queries: list[dict[str, str]]) -> list[float]:
@@ -90,7 +103,7 @@ def time_serving(bundle: Path, index: str, seconds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("work", choices=["train", "serve"])
+    parser.add_argument("work", choices=["train", "serve", *REVIEWS])
     parser.add_argument("paths", type=Path, nargs="+")
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--seconds", type=int, default=16)
@@ -98,6 +111,8 @@ def main() -> None:
     options, flags = parser.parse_known_args()
     if options.work == "train":
         return time_training(*options.paths, options.processes, flags)
+    if options.work in REVIEWS:
+        return time_review(options.work, options.paths)
     print("| Entities | Index | Recall, and re-ranked | First start | Restart | Misses a second | Memory |")
     print("|---" * 7 + "|")
     for bundle in options.paths:

@@ -86,7 +86,8 @@ def _measurements(ranker: Ranker, split: Split, graph: Graph) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Run:
-    graph: Graph
+    entities: int
+    relations: int
     modalities: dict[ModalityName, Modality]
     """Only the first process has them."""
     settings: TrainSettings
@@ -100,19 +101,16 @@ class Run:
         targets = np.flatnonzero(np.isin(used, split.targets)).astype(np.int32)
         given = facts, split.targeted(valid), missing_twins(facts, split.inverses)
         facts, valid, ignored = (_renumbered(rows, used) for rows in given)
-        entities = len(self.graph.entities)
-        start = initial_weights(hyper, entities, len(used), self.modalities, self.processes)
+        start = initial_weights(hyper, self.entities, len(used), self.modalities, self.processes)
         learner = Learner(start, self.modalities, facts, hyper, self.processes, ignored)
         if len(targets):
             facts = facts.repeat(emphasis(facts[:, 1], targets, TARGET_SHARE).round().astype(np.intp), 0)
         fitted = fit(learner, facts, valid, stage, self.checkpoints, self.log.progress)
-        return fitted._replace(
-            weights=grow(fitted.weights, len(fitted.weights.structure), used, len(self.graph.relations))
-        )
+        return fitted._replace(weights=grow(fitted.weights, len(fitted.weights.structure), used, self.relations))
 
     def learn_embeddings(self, split: Split) -> Learned:
         """The part that all the processes share."""
-        hyper = choose_hyperparameters(self.settings, split.fit, len(self.graph.entities), len(split.valid))
+        hyper = choose_hyperparameters(self.settings, split.fit, self.entities, len(split.valid))
         learn = partial(self._learn, split=split)
         first, refit = learn(hyper, split.fit, split.valid, "Training"), None
         if len(split.final) > len(split.fit):
@@ -123,7 +121,7 @@ class Run:
         inductive, facts = None, union(split.fit, split.valid)
         wanted = self.settings.rerank and self.settings.folds != 0
         if wanted and len(split.valid) >= FEWEST_GROUPS and len(facts) <= MOST_INDUCTIVE_FACTS:
-            unseen = Unseen.drawn(facts, len(self.graph.entities), hyper.seed)
+            unseen = Unseen.drawn(facts, self.entities, hyper.seed)
             blind = replace(self, modalities=unseen.hidden_from(self.modalities))
             if len(seen := facts[unseen.ends(facts) == 0]):
                 inductive = blind._learn(cheaper, seen, NO_FACTS, "Small fold of entities", split), unseen
@@ -145,9 +143,9 @@ class Run:
             real.ranker.use(replace(real.ranker.model, inductive=inductive))
         return real.ranker
 
-    def complete(self, learned: Learned, split: Split) -> tuple[TrainedModel, dict[str, Any]]:
+    def complete(self, graph: Graph, learned: Learned, split: Split) -> tuple[TrainedModel, dict[str, Any]]:
         """The model to serve, and what its summary says of it."""
-        graph, settings = self.graph, self.settings
+        settings = self.settings
         tables = learned.first.weights.structure.numpy(), *(each.vectors for each in self.modalities.values())
         device = with_room_for(self.processes.device, SECOND_STAGE_COPIES * sum(each.nbytes for each in tables))
         self.log.say("Mining rules and fitting the second stage")

@@ -1,35 +1,36 @@
 """From a graph's files to a bundle."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from mckgc.model.bundle.files import write_bundle
 from mckgc.model.bundle.manifest import destination
 from mckgc.model.encoders.attribute_values import one_row_each
 from mckgc.model.encoders.modality import Modality, ModalityName
-from mckgc.model.errors import DataError
 from mckgc.model.system.hardware import cache_few_kernels, choose_device, repeatable
 from mckgc.model.system.mapped_tables import mapped
 from mckgc.model.system.scratch import pieces
 from mckgc.training.checks import check_graph
 from mckgc.training.data.graph import Graph, GraphSource
-from mckgc.training.data.splits import split_facts
+from mckgc.training.data.splits import Split, split_facts
 from mckgc.training.embedding.checkpoints import Checkpoints, Resume, fingerprint, interrupted_settings
 from mckgc.training.encoding.side_data import encode_side_data
 from mckgc.training.fits import Run
 from mckgc.training.log import Log
-from mckgc.training.processes import join_processes
+from mckgc.training.processes import Processes, join_processes
 from mckgc.training.reading import read_graph
 from mckgc.training.report.page import render_report
-from mckgc.training.settings import load_settings
+from mckgc.training.settings import TrainSettings, load_settings
 from mckgc.training.summary import Summary
 from mckgc.training.updating.decision_files import DecisionSources, decisions_for_training
+from mckgc.training.updating.decisions import Decisions
 
 
 def _contents(graph: Graph) -> Iterator[Iterable[bytes]]:
@@ -38,6 +39,52 @@ def _contents(graph: Graph) -> Iterator[Iterable[bytes]]:
     yield [one_row_each(graph.entities["attributes"]).select("row", "value").collect().to_numpy().tobytes()]
     for triples in (graph.train, graph.valid, graph.test):
         yield (triples[piece].tobytes() for piece in pieces(len(triples)))
+
+
+class _Prepared(NamedTuple):
+    """Only the first process holds this, so the others' memory does not grow with the graph's ids and texts."""
+
+    graph: Graph
+    settings: TrainSettings
+    decided: Decisions
+    checks: dict[str, Any]
+    split: Split
+    modalities: dict[ModalityName, Modality]
+
+    def fingerprint(self) -> str:
+        features = ([np.ascontiguousarray(each.vectors).data] for each in self.modalities.values())
+        return fingerprint([[fingerprint(_contents(self.graph)).encode()], *features])
+
+
+def _prepare(
+    data: GraphSource,
+    out: Path,
+    settings: TrainSettings,
+    decisions: DecisionSources | None,
+    device: torch.device,
+    log: Log,
+) -> _Prepared:
+    graph = read_graph(data)
+    decided = decisions_for_training(decisions, graph, out, log)
+    graph = decided.applied_to(graph)
+    graph = replace(graph, entities=mapped(graph.entities))
+    settings = load_settings(None, settings.model_dump(exclude_unset=True), graph.settings)
+    checks = check_graph(graph)
+    log.say(f"{checks.entities:,} entities, {checks.relations:,} relations, {checks.triples:,} facts")
+    for warning in checks.warnings:
+        log.say(f"Warning: {warning}")
+    split = split_facts(graph, settings.seed, settings.all_facts, settings.predict)
+    log.note(*split.notes)
+    modalities = encode_side_data(graph, split.fit, settings, device, log)
+    return _Prepared(graph, settings, decided, checks.model_dump(), split, modalities)
+
+
+def _shared(split: Callable[[], Split], processes: Processes) -> Split:
+    """The first process's split. Its facts come in pieces, and are mapped."""
+    own = vars(split()) if processes.is_first else {}
+    small = processes.on_first(lambda: {name: it for name, it in own.items() if not isinstance(it, np.ndarray)})
+    arrays = {it.name: processes.broadcast(own.get(it.name)) for it in fields(Split) if it.name not in small}
+    return Split(**(small | arrays))
 
 
 def train(
@@ -60,37 +107,26 @@ def train(
     with repeatable(device), join_processes(device) as processes, ExitStack() as held:
         # Held to the end, so that the checkpoints beside `out` are this run's alone.
         processes.on_first(lambda: held.enter_context(destination(out)))
-        interrupted = processes.on_first(lambda: interrupted_settings(out)) if resume is True else None
-        settings = processes.on_first(lambda: load_settings(config, overrides, interrupted))
-        log = Log(progress and processes.is_first)
-        graph = read_graph(data)
-        decided = processes.on_first(lambda: decisions_for_training(decisions, graph, out, log))
-        graph = decided.applied_to(graph)
-        graph = replace(graph, entities=mapped(graph.entities))
-        settings = load_settings(None, settings.model_dump(exclude_unset=True), graph.settings)
-        contents = fingerprint(_contents(graph))
-        if contents != processes.on_first(lambda: contents):
-            raise DataError(f"process {processes.rank} has read another graph than the first process has")
-        checks = check_graph(graph)
-        log.say(f"{checks.entities:,} entities, {checks.relations:,} relations, {checks.triples:,} facts")
-        for warning in checks.warnings:
-            log.say(f"Warning: {warning}")
-        split = split_facts(graph, settings.seed, settings.all_facts, settings.predict)
-        log.note(*split.notes)
-        modalities: dict[ModalityName, Modality] = {}
-        processes.on_first(
-            lambda: modalities.update(encode_side_data(graph, split.fit, settings, processes.device, log))
-        )
-        features = ([np.ascontiguousarray(each.vectors).data] for each in modalities.values())
+        log, prepared = Log(progress and processes.is_first), list[_Prepared]()
+
+        def prepare() -> tuple[TrainSettings, int, int]:
+            given = load_settings(config, overrides, interrupted_settings(out) if resume is True else None)
+            prepared.append(own := _prepare(data, out, given, decisions, processes.device, log))
+            return own.settings, len(own.graph.entities), len(own.graph.relations)
+
+        settings, entities, relations = processes.on_first(prepare)
+        split = _shared(lambda: prepared[0].split, processes)
         checkpoints = Checkpoints(out, settings, resume, log, processes)
-        checkpoints.begin(lambda: fingerprint([[contents.encode()], *features]))
-        run = Run(graph, modalities, settings, processes, checkpoints, log)
+        checkpoints.begin(lambda: prepared[0].fingerprint())
+        modalities = prepared[0].modalities if prepared else {}
+        run = Run(entities, relations, modalities, settings, processes, checkpoints, log)
         learned = run.learn_embeddings(split)
 
         def finish() -> Summary:
-            model, facts = run.complete(learned, split)
-            model = decided.stored_in(model)
-            summary = Summary(checks=checks.model_dump(), notes=log.notes, seconds=time.monotonic() - started, **facts)
+            [own] = prepared
+            model, facts = run.complete(own.graph, learned, split)
+            model = own.decided.stored_in(model)
+            summary = Summary(checks=own.checks, notes=log.notes, seconds=time.monotonic() - started, **facts)
             write_bundle(out, model, summary.model_dump_json(indent=2), render_report(summary, model.relations))
             return summary
 

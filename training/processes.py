@@ -17,8 +17,8 @@ from mckgc.model.errors import MckgcError, ProcessLostError
 from mckgc.model.system.scratch import pieces, scratch
 from mckgc.training.threads import in_threads
 
-# A process that is silent for the first of these in a step is lost. The second is for waiting while one encodes, fits
-# the second stage or writes.
+# A process that is silent for the first of these in a step is lost. The second is for waiting while one reads, encodes,
+# fits the second stage or writes.
 STEP_TIMEOUT, WAIT_TIMEOUT = timedelta(minutes=10), timedelta(days=7)
 
 
@@ -42,7 +42,7 @@ class Processes(NamedTuple):
 
     @property
     def is_first(self) -> bool:
-        """The first process alone reports, fits the second stage, and writes."""
+        """The first process alone reads, reports, fits the second stage, and writes."""
         return self.rank == 0
 
     def share(self, count: int, rank: int | None = None) -> slice:
@@ -100,6 +100,15 @@ class Processes(NamedTuple):
                     distributed.send(torch.from_numpy(rows[piece]), receiver, self.object_group)
                 else:
                     distributed.recv(torch.from_numpy(rows[piece]), sender, self.object_group)
+
+    def broadcast(self, table: NDArray[Any] | None) -> NDArray[Any]:
+        """A table that only the first process has. The others get it on their disks."""
+        rows = np.asarray(table)
+        shape, dtype = self.on_first(lambda: (rows.shape, rows.dtype))
+        rows = rows if self.is_first else scratch(shape, dtype.type)
+        for rank in range(1, self.size) if self.is_first else [self.rank]:
+            self._pass_on(np.ascontiguousarray(rows), 0, rank)
+        return rows
 
     def scatter(self, table: NDArray[Any] | None) -> NDArray[Any]:
         """This process's share of the rows of a table that only the first one has."""

@@ -30,7 +30,7 @@ assert not gloo_threads()
 
 
 FLAGS = ["--dimension=16", "--epochs=5", "--no-rerank", "--relation-loss=0.1", "--checkpoint-seconds=0", "--quiet"]
-# The last process dies after its second checkpoint.
+# Only the first process has the graph. The last dies after its second checkpoint.
 DYING = """
 import os, sys
 from mckgc.cli.main import main
@@ -44,6 +44,8 @@ def save_and_die(self, stage, state, own):
         os._exit(9)
 
 Checkpoints.save_if_due = save_and_die
+if os.environ["RANK"] != "0":
+    sys.argv[2] = "absent"
 sys.exit(main(sys.argv[1:]))
 """
 REVIEWS = """
