@@ -44,6 +44,12 @@ class Comparison:
         return self.ours.per_second / self.plain.per_second
 
 
+def send_each(port: int, requests: Sequence[str]) -> None:
+    with httpx.Client(headers={"x-api-key": API_KEY, "content-type": "application/json"}, timeout=60) as http:
+        for method, path, body in (request.split("\t") for request in requests):
+            http.request(method, f"http://127.0.0.1:{port}{path}", content=body).raise_for_status()
+
+
 @dataclass(frozen=True)
 class Target:
     port: int
@@ -62,9 +68,7 @@ class Target:
         return timings
 
     def hits(self, requests: Sequence[str]) -> Timing:
-        with httpx.Client(headers={"x-api-key": API_KEY, "content-type": "application/json"}, timeout=60) as http:
-            for method, path, body in (request.split("\t") for request in requests):
-                http.request(method, f"http://127.0.0.1:{self.port}{path}", content=body).raise_for_status()
+        send_each(self.port, requests)
         return run_wrk(self.port, self.pid, requests, connections=CONNECTIONS, seconds=self.seconds, cycle=True)
 
 
@@ -204,7 +208,10 @@ def print_other_routes(predictor: Predictor, bundle: Path, seconds: int, index: 
         print(f"\nStart-up, from the command to `/ready`: {time.perf_counter() - started:.1f} s\n")
         print("| With no cache | Requests a second | p99, ms | CPU a request, µs | One connection: p50, ms |")
         print("|---|---|---|---|---|")
-        for case, requests in other_routes(predictor, 2_000).items():
+        cases = other_routes(predictor, 2_000)
+        # The text encoder would otherwise still be loading during the first runs.
+        send_each(server.port, [requests[0] for requests in cases.values()])
+        for case, requests in cases.items():
             busy, alone = (
                 run_wrk(server.port, server.process.pid, requests, connections=count, seconds=seconds, cycle=True)
                 for count in (CONNECTIONS, 1)

@@ -95,11 +95,12 @@ class NameSearch:
 
     def _misspelled(self, key: str) -> Iterator[Matches]:
         """Whole names and then the starts of names, by the number of letters missed, added, changed or swapped."""
-        most = min(len(key) // LETTERS_PER_TYPO, MOST_TYPOS)
+        length = len(key)
+        most = min(length // LETTERS_PER_TYPO, MOST_TYPOS)
         keys, rows = self._around(key, TYPO_WINDOW)
         whole, starts = (
             process.cdist([key], names, scorer=OSA.distance, score_cutoff=most)[0]
-            for names in (keys, [name[: len(key)] for name in keys])
+            for names in (keys, [name[:length] for name in keys])
         )
         return (rows[typos == number] for number in range(1, most + 1) for typos in (whole, starts))
 
