@@ -82,9 +82,9 @@ def _prepare(
 def _shared(split: Callable[[], Split], processes: Processes) -> Split:
     """The first process's split. Its facts come in pieces, and are mapped."""
     own = vars(split()) if processes.is_first else {}
-    small = processes.on_first(lambda: {name: it for name, it in own.items() if not isinstance(it, np.ndarray)})
-    arrays = {it.name: processes.broadcast(own.get(it.name)) for it in fields(Split) if it.name not in small}
-    return Split(**(small | arrays))
+    parts = processes.on_first(lambda: {name: it for name, it in own.items() if not isinstance(it, np.ndarray)})
+    parts |= {it.name: processes.broadcast(own.get(it.name)) for it in fields(Split) if it.name not in parts}
+    return Split(**parts)
 
 
 def train(

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mckgc.model.graph.rows import Rows, degrees
+from mckgc.model.graph.rows import Rows
 from mckgc.model.network.mckgc import Space
+from mckgc.training.data.density import DENSE, mean_degree
 from mckgc.training.settings import MOST_FOLDS, TrainSettings
 
 FACTS_SEEN = 1_000_000
 EPOCHS = (8, 30)
-# The mean degree from which a graph counts as dense.
-DENSE = 30
 # Many facts constrain an embedding by themselves; few need small steps and a strong pull toward zero.
 DEGREES = (4, 12, DENSE)
 BY_DEGREE = {"learning_rate": (0.05, 0.1, 0.1), "n3": (0.08, 0.05, 0.01), "relation_loss": (0, 0, 0.25)}
@@ -46,11 +45,6 @@ class Hyperparameters:
     spaces: list[Space]
     gates: bool
     projection: bool
-
-
-def mean_degree(triples: Rows, entities: int) -> float:
-    """Of the entities that have facts."""
-    return 2 * len(triples) / int(np.count_nonzero(degrees(triples, entities)))
 
 
 def choose_hyperparameters(settings: TrainSettings, triples: Rows, entities: int, valid: int = 0) -> Hyperparameters:

@@ -13,7 +13,7 @@ from mckgc.model.graph.adjacency import Adjacency
 from mckgc.model.graph.rows import Floats, Rows
 from mckgc.model.index.quantization import quantise
 from mckgc.model.system.compiled import kernel
-from mckgc.training.embedding.hyperparameters import DENSE, mean_degree
+from mckgc.training.data.density import DENSE, mean_degree
 
 # The table is square, and solving for it is cubic. Past the first size, only a dense graph gains enough from it.
 FEW_ENTITIES, MOST_COVERED = 5_000, 16_000

@@ -41,8 +41,8 @@ def _learn(pairs: Rows, steps: int, texts: Floats, described: Rows, rng: np.rand
     factors, likeness, priors = torch.zeros(2, RANK, width), torch.ones(()), torch.zeros(2, width)
     factors[0] = torch.from_numpy(rng.normal(0, 0.25, (RANK, width)))
     learned = [each.requires_grad_() for each in (factors, likeness, priors)]
-    groups = [{"params": learned[:1]}, {"params": learned[1:], "lr": PRIOR_RATE}]
-    optimizer = torch.optim.AdamW(groups, RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    groups = [{"params": learned[:1], "lr": RATE}, {"params": learned[1:], "lr": PRIOR_RATE}]
+    optimizer = torch.optim.AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
     order = np.concatenate([rng.permutation(len(pairs)) for _ in range(-(-steps * BATCH // len(pairs)))])
     for batch in np.split(order[: steps * BATCH], steps):
